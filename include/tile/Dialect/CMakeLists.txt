@@ -1,0 +1,1 @@
+tile_tablegen(TileDialect.td TileDialect.h.inc -gen-dialect-decls TileDialect.cpp.inc -gen-dialect-defs)

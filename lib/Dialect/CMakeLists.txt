@@ -1,0 +1,3 @@
+add_tile_library(TileDialect
+  TileDialect.cpp
+  LINK MLIRIR)
