@@ -1,3 +1,6 @@
 add_tile_library(TileDialect
+  FusedOps.cpp
+  ShapeChecker.cpp
+  TensorOps.cpp
   TileDialect.cpp
-  LINK MLIRIR)
+  LINK MLIRArithDialect MLIRIR MLIRMathDialect MLIRTensorDialect)

@@ -1,0 +1,99 @@
+#include "tile/Dialect/TensorOps.h"
+
+#include "ShapeChecker.h"
+#include "tile/Dialect/FusedOps.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+#define GET_OP_CLASSES
+#include "tile/Dialect/TensorOps.cpp.inc"
+
+void TileDialect::registerTensorOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "tile/Dialect/TensorOps.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "tile/Dialect/FusedOps.cpp.inc"
+      >();
+}
+
+LogicalResult GroupedGemmOp::verify() {
+  return ShapeChecker(*this)
+      .expectProduct(getLhs(), getWeights(), getEnds(), getTransposeB())
+      .expect("the result", getResult(), {"M", "N"})
+      .result();
+}
+
+/// Looks through casts that hide static sizes, unless those sizes disagree.
+OpFoldResult GroupedGemmOp::fold(FoldAdaptor) {
+  SmallVector<Value> sources = getOperands();
+  for (Value &source : sources)
+    if (auto cast = source.getDefiningOp<tensor::CastOp>(); tensor::canFoldIntoConsumerOp(cast))
+      source = cast.getSource();
+  if (llvm::equal(sources, getOperands()))
+    return {};
+
+  auto size = [](Value value, unsigned dim) {
+    return cast<ShapedType>(value.getType()).getDimSize(dim);
+  };
+  Value lhs = sources[0], weights = sources[1], ends = sources[2];
+  if (failed(verifyCompatibleShape(
+          {size(lhs, 0), size(lhs, 1), size(weights, getWeightsColumnDim()), size(weights, 0)},
+          {size(getResult(), 0), size(weights, getWeightsDepthDim()), size(getResult(), 1),
+           size(ends, 0)})))
+    return {};
+  (*this)->setOperands(sources);
+  return getResult();
+}
+
+LogicalResult EpilogueShuffleOp::verify() {
+  return ShapeChecker(*this)
+      .expect("the input", getInput(), {"M", "N"})
+      .expect("the result", getResult(), {getTranspose() ? "N" : "M", getTranspose() ? "M" : "N"})
+      .result();
+}
+
+OpFoldResult EpilogueShuffleOp::fold(FoldAdaptor) {
+  // Fusion gives every product the shuffle that it needs, so one that changes nothing can go.
+  if (!getTranspose() && getInput().getType() == getType())
+    return getInput();
+
+  // An earlier shuffle that does not round can only have transposed.
+  auto earlier = getInput().getDefiningOp<EpilogueShuffleOp>();
+  if (!earlier ||
+      earlier.getInput().getType().getElementType() != earlier.getType().getElementType())
+    return {};
+  if (!llvm::all_of(llvm::seq(2), [&](int dim) {
+        return earlier.getType().getDimSize(dim) ==
+               earlier.getInput().getType().getDimSize(earlier.getTranspose() ? 1 - dim : dim);
+      }))
+    return {};
+  setTranspose(getTranspose() != earlier.getTranspose());
+  getInputMutable().assign(earlier.getInput());
+  return getResult();
+}
+
+LogicalResult ExpandGroupsOp::verify() {
+  RankedTensorType valuesType = getValues().getType();
+  int64_t rank = valuesType.getRank();
+  if (rank != 1 && rank != 2)
+    return emitOpError() << "expects values to have shape [G] or [G, N], but found " << valuesType;
+  if (getType().getElementType() != valuesType.getElementType())
+    return emitOpError() << "expects a result of " << valuesType.getElementType()
+                         << " like values, but found " << getType().getElementType();
+  if (failed(ShapeChecker(*this)
+                 .expect("values", getValues(), ArrayRef<StringRef>{"G", "N"}.take_front(rank))
+                 .expect("ends", getEnds(), {"G"})
+                 .expect("the result", getResult(), ArrayRef<StringRef>{"M", "N"}.take_front(rank))
+                 .result()))
+    return failure();
+  if (getType().isDynamicDim(0) != static_cast<bool>(getRows()))
+    return emitOpError() << "expects `rows` exactly when M is dynamic, but found "
+                         << (getRows() ? "it" : "none") << " for " << getType();
+  return success();
+}
