@@ -20,3 +20,8 @@ include(AddTile)
 add_subdirectory(include/tile)
 add_subdirectory(lib)
 add_subdirectory(tools)
+
+option(TILE_BUILD_TESTS "Define the check-tile target, which needs lit and GoogleTest" ON)
+if(TILE_BUILD_TESTS)
+  add_subdirectory(test)
+endif()
