@@ -36,7 +36,7 @@ struct TensorMapValues {
 };
 
 /// A tensor map as the kernel receives it.
-struct alignas(64) EncodedTensorMap {
+struct alignas(128) EncodedTensorMap {
   std::array<std::byte, 128> bytes{};
 };
 

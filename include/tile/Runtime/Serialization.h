@@ -24,12 +24,13 @@ Artifact deserializeArtifact(std::string_view bytes);
 
 /// Throws `Error` unless every index and count in the manifest is in range.
 void validate(const Artifact &artifact);
+void validate(const Entry &entry, const Variant &variant);
 
 /// One line of JSON, as `tile-opt --specialize` takes it.
 std::string toJson(const Specialization &specialization);
 
-/// Throws `Error` unless `json` is a specialization.
-Specialization parseSpecialization(std::string_view json);
+/// Throws `Error` unless `text` is a specialization in JSON.
+Specialization parseSpecialization(std::string_view text);
 
 } // namespace mlir::tile::runtime
 
