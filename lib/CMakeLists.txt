@@ -1,3 +1,5 @@
 add_subdirectory(Dialect)
 add_subdirectory(Runtime)
 add_subdirectory(Simulator)
+add_subdirectory(Conversion)
+add_subdirectory(Transforms)

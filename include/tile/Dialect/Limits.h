@@ -13,6 +13,9 @@ constexpr int64_t kMaxRank = 8;
 /// Elements along one dimension, so that kernels can keep coordinates in 32 bits.
 constexpr int64_t kMaxDimension = INT32_MAX;
 
+/// Elements of one tensor, so that no count of bytes overflows.
+constexpr int64_t kMaxElements = int64_t{1} << 48;
+
 /// Groups of one product.
 constexpr int64_t kMaxGroups = 65536;
 

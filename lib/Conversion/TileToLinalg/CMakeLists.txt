@@ -1,0 +1,3 @@
+add_tile_library(TileToLinalg
+  TileToLinalg.cpp
+  LINK TileDialect MLIRControlFlowDialect MLIRLinalgDialect MLIRPass MLIRSCFDialect)

@@ -1,0 +1,46 @@
+// Teaches One-Shot Bufferize the fused ops.
+
+#include "tile/Dialect/FusedOps.h"
+#include "tile/Transforms/TensorPasses.h"
+
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
+
+using namespace mlir;
+using namespace mlir::bufferization;
+using namespace mlir::tile;
+
+namespace {
+
+template <typename FusedOp>
+struct FusedOpModel : DstBufferizableOpInterfaceExternalModel<FusedOpModel<FusedOp>, FusedOp> {
+  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand, const AnalysisState &) const {
+    return !cast<DestinationStyleOpInterface>(op).isDpsInit(&operand);
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options, BufferizationState &state) const {
+    SmallVector<Value> buffers;
+    for (Value operand : op->getOperands()) {
+      FailureOr<Value> buffer = getBuffer(rewriter, operand, options, state);
+      if (failed(buffer))
+        return failure();
+      buffers.push_back(*buffer);
+    }
+    auto onBuffers = FusedOp::create(rewriter, op->getLoc(), TypeRange{}, buffers, op->getAttrs());
+    rewriter.inlineRegionBefore(op->getRegion(0), onBuffers.getRegion(),
+                                onBuffers.getRegion().end());
+    replaceOpWithBufferizedValues(rewriter, op, onBuffers.getInit());
+    return success();
+  }
+};
+
+} // namespace
+
+void tile::registerTileBufferizationModels(DialectRegistry &registry) {
+  tensor::registerBufferizableOpInterfaceExternalModels(registry);
+  registry.addExtension(+[](MLIRContext *context, TileDialect *) {
+    FusedGemmOp::attachInterface<FusedOpModel<FusedGemmOp>>(*context);
+    ElementwiseOp::attachInterface<FusedOpModel<ElementwiseOp>>(*context);
+  });
+}

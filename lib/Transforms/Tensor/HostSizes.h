@@ -1,0 +1,66 @@
+#ifndef TILE_LIB_TRANSFORMS_TENSOR_HOSTSIZES_H
+#define TILE_LIB_TRANSFORMS_TENSOR_HOSTSIZES_H
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+#include "llvm/ADT/EquivalenceClasses.h"
+
+namespace mlir::tile {
+
+/// Expresses the sizes of a function's tensors through those of its arguments, so that the host can
+/// compute them before any kernel runs. The arithmetic goes to a prologue, which the destructor
+/// puts at the start of the function. No op may be erased until then.
+class HostSizes {
+public:
+  explicit HostSizes(func::FuncOp func);
+  HostSizes(const HostSizes &) = delete;
+  HostSizes &operator=(const HostSizes &) = delete;
+  ~HostSizes();
+
+  /// Takes over `op` and returns true if it is a scalar constant, a `tensor.dim`, or integer
+  /// arithmetic or an assertion on these. Ops must be offered in order.
+  bool absorb(Operation *op);
+
+  /// The sizes of an argument, or of the result of a view, a product, `tile.expand_groups`,
+  /// `tensor.empty` or a destination-style op. Asking in program order keeps the recursion shallow.
+  SmallVector<OpFoldResult> of(Value tensor);
+
+  /// Records that a valid call has `a == b`.
+  void assumeEqual(OpFoldResult a, OpFoldResult b);
+  bool areEqual(OpFoldResult a, OpFoldResult b) const;
+
+  OpFoldResult constant(int64_t value) { return builder.getIndexAttr(value); }
+  Value toValue(OpFoldResult size);
+
+  /// Applies a binary `arith` op, and folds it if it can.
+  template <typename ArithOp>
+  OpFoldResult compute(OpFoldResult a, OpFoldResult b) {
+    return getAsOpFoldResult(builder.createOrFold<ArithOp>(func.getLoc(), toValue(a), toValue(b)));
+  }
+
+  /// Those of `sizes` that `type` leaves dynamic.
+  SmallVector<Value> dynamicSizes(ShapedType type, ArrayRef<OpFoldResult> sizes);
+
+  /// Appends to the prologue.
+  OpBuilder &getBuilder() { return builder; }
+
+private:
+  /// Null for a dimension that the type fixes.
+  SmallVector<OpFoldResult> derive(Value tensor);
+
+  func::FuncOp func;
+  Block prologue;
+  OpBuilder builder;
+  DenseMap<Value, SmallVector<OpFoldResult>> knownSizes;
+  DenseMap<Attribute, Value> constants;
+  llvm::EquivalenceClasses<void *> equalSizes;
+};
+
+/// Erases the unused ops of `block` that have no effect.
+void eraseDeadOps(Block &block);
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_TENSOR_HOSTSIZES_H

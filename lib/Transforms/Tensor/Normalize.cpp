@@ -1,0 +1,346 @@
+#include "Normalize.h"
+
+#include "Access.h"
+#include "BodyBuilder.h"
+#include "TypeSupport.h"
+#include "tile/Dialect/TensorOps.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+static SplatElementsAttr getSplat(Operation *op) {
+  auto constant = dyn_cast<arith::ConstantOp>(op);
+  return constant ? dyn_cast<SplatElementsAttr>(constant.getValue()) : nullptr;
+}
+
+static bool isArithmetic(Operation *op) {
+  return isa<SiluOp>(op) ||
+         (isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+          op->hasTrait<OpTrait::Elementwise>());
+}
+
+bool tile::isElementwiseOnTensors(Operation *op) {
+  if (!touchesTensors(op))
+    return false;
+  if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
+    return linalgOp.isAllParallelLoops() && linalgOp.hasPureTensorSemantics();
+  return isArithmetic(op) || isa<tensor::SplatOp>(op) || getSplat(op);
+}
+
+/// The dimensions of `wide` that remain in `narrow`, if the two differ by unit dimensions alone.
+static std::optional<SmallVector<unsigned>> getKeptDims(ShapedType wide,
+                                                        ArrayRef<ReassociationIndices> groups) {
+  SmallVector<unsigned> kept;
+  for (const ReassociationIndices &group : groups) {
+    auto sized = llvm::filter_to_vector(group, [&](int64_t d) { return wide.getDimSize(d) != 1; });
+    if (sized.size() > 1)
+      return std::nullopt;
+    kept.push_back(sized.empty() ? group.front() : sized.front());
+  }
+  return kept;
+}
+
+/// Reads the weights through `transpose_b` where they would be copied by a transpose.
+static void absorbWeightTranspose(GroupedGemmOp op) {
+  auto transpose = op.getWeights().getDefiningOp<linalg::TransposeOp>();
+  if (!transpose || transpose.getPermutation() != ArrayRef<int64_t>{0, 2, 1})
+    return;
+  op.getWeightsMutable().assign(transpose.getInput());
+  op.setTransposeB(!op.getTransposeB());
+}
+
+/// Widens the values of `op` after it, where that fuses. Widening keeps the zeros zero.
+static void sinkExtension(ExpandGroupsOp op) {
+  auto extension = op.getValues().getDefiningOp<arith::ExtFOp>();
+  if (!extension)
+    return;
+  OpBuilder builder(op);
+  Value narrow = ExpandGroupsOp::create(builder, op.getLoc(),
+                                        op.getType().clone(getElementTypeOrSelf(extension.getIn())),
+                                        extension.getIn(), op.getEnds(), op.getRows());
+  op.replaceAllUsesWith(
+      arith::ExtFOp::create(builder, extension.getLoc(), op.getType(), narrow).getResult());
+}
+
+namespace {
+
+class Normalizer {
+public:
+  Normalizer(MLIRContext *context, HostSizes &sizes) : builder(context), sizes(sizes) {}
+
+  LogicalResult visit(Operation *op);
+
+private:
+  LogicalResult visitArithmetic(Operation *op);
+  LogicalResult visitLinalg(linalg::LinalgOp op, OpResult result);
+  LogicalResult visitShuffle(EpilogueShuffleOp op);
+  LogicalResult visitSplat(Value result, Value scalar, ValueRange dynamicSizes);
+  LogicalResult visitExtract(tensor::ExtractOp op);
+  LogicalResult visitCollapse(tensor::CollapseShapeOp op);
+  LogicalResult visitExpand(tensor::ExpandShapeOp op);
+  LogicalResult visitReturn(func::ReturnOp op);
+
+  /// A scalar from outside `body`, whose op has `rank` dimensions.
+  FailureOr<Value> readScalar(BodyBuilder &body, Value scalar, int64_t rank);
+
+  /// Replaces `result` by a `tile.elementwise` whose body yields `element`.
+  LogicalResult replace(Value result, BodyBuilder &body, Value element,
+                        ArrayRef<OpFoldResult> shape);
+
+  OpBuilder builder;
+  HostSizes &sizes;
+  /// Scalars that live on the device, as tensors of rank 0.
+  DenseMap<Value, Value> deviceScalars;
+};
+
+} // namespace
+
+FailureOr<Value> Normalizer::readScalar(BodyBuilder &body, Value scalar, int64_t rank) {
+  if (Value tensor = deviceScalars.lookup(scalar))
+    return body.read(tensor, AffineMap::get(rank, 0, builder.getContext()));
+  auto constant = scalar.getDefiningOp<arith::ConstantOp>();
+  if (!constant)
+    return builder.getInsertionPoint()->emitOpError(
+        "cannot be fused: expected a constant or an element of a tensor, but found a value that "
+        "is computed from a dynamic size");
+  IRMapping mapping;
+  body.append(*constant, mapping);
+  return mapping.lookup(scalar);
+}
+
+LogicalResult Normalizer::replace(Value result, BodyBuilder &body, Value element,
+                                  ArrayRef<OpFoldResult> shape) {
+  auto type = dyn_cast<RankedTensorType>(result.getType());
+  if (!type) {
+    if (result.getType().isIndex())
+      return emitError(result.getLoc(), "expected an index that depends on sizes alone, but found "
+                                        "one that depends on the elements of a tensor");
+    type = RankedTensorType::get({}, result.getType());
+    if (failed(checkTensorType(result.getLoc(), type)))
+      return failure();
+  }
+  Value init = createEmpty(builder, result.getLoc(), sizes, type, shape);
+  ElementwiseOp op = body.createElementwise(builder, element, init);
+  Access outputSizes = getWholeAccess(type.getRank());
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    for (auto [axis, size] :
+         llvm::zip_equal(pushThroughMap(outputSizes, op.getInputMap(index)), sizes.of(input)))
+      sizes.assumeEqual(size, shape[axis.dim]);
+
+  if (type == result.getType())
+    result.replaceAllUsesWith(op.getResult());
+  else
+    deviceScalars[result] = op.getResult();
+  return success();
+}
+
+LogicalResult Normalizer::visitArithmetic(Operation *op) {
+  SmallVector<OpFoldResult> shape;
+  for (Value operand : op->getOperands())
+    if (isa<TensorType>(operand.getType()))
+      shape = sizes.of(operand);
+
+  for (Value result : op->getResults()) {
+    BodyBuilder body(op->getLoc());
+    IRMapping mapping;
+    for (Value operand : op->getOperands()) {
+      FailureOr<Value> element =
+          isa<TensorType>(operand.getType())
+              ? body.read(operand, builder.getMultiDimIdentityMap(shape.size()))
+              : readScalar(body, operand, std::ssize(shape));
+      if (failed(element))
+        return failure();
+      mapping.map(operand, *element);
+    }
+    body.append(*op, mapping);
+    if (failed(replace(result, body, mapping.lookup(result), shape)))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult Normalizer::visitLinalg(linalg::LinalgOp op, OpResult result) {
+  AffineMap outputMap = op.getIndexingMapMatchingResult(result);
+  if (!outputMap.isPermutation())
+    return op->emitOpError() << "cannot be fused: expected its output map to be a permutation, "
+                             << "but found " << AffineMapAttr::get(outputMap);
+  int64_t rank = outputMap.getNumDims();
+  BodyBuilder body(op.getLoc());
+  IRMapping mapping;
+
+  for (auto [operand, argument] :
+       llvm::zip_equal(op.getOpOperandsMatchingBBargs(), op.getBlock()->getArguments())) {
+    Value input = operand->get();
+    if (!isa<TensorType>(input.getType())) {
+      FailureOr<Value> scalar = readScalar(body, input, rank);
+      if (failed(scalar))
+        return failure();
+      mapping.map(argument, *scalar);
+      continue;
+    }
+    // Front ends broadcast a unit dimension by indexing it with 0.
+    AffineMap map = op.getMatchingIndexingMap(operand);
+    Access access;
+    SmallVector<AffineExpr> varying;
+    for (AffineExpr index : map.compose(inversePermutation(outputMap)).getResults()) {
+      auto constant = dyn_cast<AffineConstantExpr>(index);
+      access.push_back(constant ? Axis::fixed(sizes.constant(constant.getValue()), sizes)
+                                : Axis::whole(0));
+      if (!constant)
+        varying.push_back(index);
+    }
+    auto inputMap = AffineMap::get(rank, 0, varying, op.getContext());
+    if (!inputMap.isProjectedPermutation())
+      return op->emitOpError() << "cannot be fused: expected maps that only permute and "
+                               << "broadcast, but found " << AffineMapAttr::get(map);
+    mapping.map(argument,
+                body.read(createSlice(builder, op.getLoc(), sizes, input, access), inputMap));
+  }
+
+  for (Operation &nested : *op.getBlock()) {
+    if (!isScalarComputation(&nested) && !isa<linalg::YieldOp>(nested))
+      return nested.emitOpError("cannot be fused: expected a scalar arith, math or tile.silu op");
+    for (Value operand : nested.getOperands()) {
+      if (mapping.contains(operand))
+        continue;
+      FailureOr<Value> captured = readScalar(body, operand, rank);
+      if (failed(captured))
+        return failure();
+      mapping.map(operand, *captured);
+    }
+    if (!isa<linalg::YieldOp>(nested))
+      body.append(nested, mapping);
+  }
+  Value yielded = op.getBlock()->getTerminator()->getOperand(result.getResultNumber());
+  return replace(result, body, mapping.lookup(yielded), sizes.of(result));
+}
+
+LogicalResult Normalizer::visitShuffle(EpilogueShuffleOp op) {
+  SmallVector<unsigned> order = {0, 1};
+  SmallVector<OpFoldResult> shape = sizes.of(op.getInput());
+  if (op.getTranspose()) {
+    std::swap(order[0], order[1]);
+    std::swap(shape[0], shape[1]);
+  }
+  BodyBuilder body(op.getLoc());
+  Value element = body.read(op.getInput(), AffineMap::getPermutationMap(order, op.getContext()));
+  return replace(op, body, body.convertFloat(op.getLoc(), element, op.getType().getElementType()),
+                 shape);
+}
+
+LogicalResult Normalizer::visitSplat(Value result, Value scalar, ValueRange dynamicSizes) {
+  auto type = cast<RankedTensorType>(result.getType());
+  BodyBuilder body(result.getLoc());
+  FailureOr<Value> element = readScalar(body, scalar, type.getRank());
+  if (failed(element))
+    return failure();
+  return replace(result, body, *element, getMixedValues(type.getShape(), dynamicSizes, builder));
+}
+
+LogicalResult Normalizer::visitExtract(tensor::ExtractOp op) {
+  Access access;
+  for (Value index : op.getIndices())
+    access.push_back(Axis::fixed(getAsOpFoldResult(index), sizes));
+  deviceScalars[op] = createSlice(builder, op.getLoc(), sizes, op.getTensor(), access);
+  return success();
+}
+
+static LogicalResult refuseReshape(Operation *op) {
+  return op->emitOpError() << "cannot be fused: expected it to add or drop only dimensions of "
+                           << "size 1, but found " << op->getOperand(0).getType() << " to "
+                           << op->getResult(0).getType();
+}
+
+LogicalResult Normalizer::visitCollapse(tensor::CollapseShapeOp op) {
+  auto kept = getKeptDims(op.getSrcType(), op.getReassociationIndices());
+  if (!kept)
+    return refuseReshape(op);
+  Access access(op.getSrcType().getRank(), Axis::fixed(sizes.constant(0), sizes));
+  for (unsigned dim : *kept)
+    access[dim] = Axis::whole(0);
+  Value slice = createSlice(builder, op.getLoc(), sizes, op.getSrc(), access);
+  op.replaceAllUsesWith(builder.createOrFold<tensor::CastOp>(op.getLoc(), op.getType(), slice));
+  return success();
+}
+
+LogicalResult Normalizer::visitExpand(tensor::ExpandShapeOp op) {
+  auto kept = getKeptDims(op.getResultType(), op.getReassociationIndices());
+  if (!kept)
+    return refuseReshape(op);
+  int64_t rank = op.getResultType().getRank();
+  SmallVector<OpFoldResult> shape(rank, sizes.constant(1));
+  for (auto [dim, size] : llvm::zip_equal(*kept, sizes.of(op.getSrc())))
+    shape[dim] = size;
+  BodyBuilder body(op.getLoc());
+  auto map = AffineMap::getMultiDimMapWithTargets(rank, *kept, op.getContext());
+  return replace(op, body, body.read(op.getSrc(), map), shape);
+}
+
+LogicalResult Normalizer::visitReturn(func::ReturnOp op) {
+  DenseSet<Value> returned;
+  for (OpOperand &operand : op->getOpOperands()) {
+    Value value = operand.get();
+    Operation *writer = value.getDefiningOp();
+    if (!writer || !isa<TileDialect>(writer->getDialect()) || !returned.insert(value).second)
+      operand.set(createCopy(builder, sizes, value, cast<RankedTensorType>(value.getType())));
+  }
+  return success();
+}
+
+LogicalResult Normalizer::visit(Operation *op) {
+  if (sizes.absorb(op))
+    return success();
+  for (Type type : op->getResultTypes())
+    if (isa<ShapedType>(type) && failed(checkTensorType(op->getLoc(), type)))
+      return failure();
+
+  builder.setInsertionPoint(op);
+  if (isArithmetic(op))
+    return visitArithmetic(op);
+  if (SplatElementsAttr splat = getSplat(op))
+    return visitSplat(op->getResult(0), sizes.toValue(splat.getSplatValue<Attribute>()), {});
+  if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op); linalgOp && isElementwiseOnTensors(op))
+    return success(llvm::all_of(op->getResults(), [&](OpResult result) {
+      return succeeded(visitLinalg(linalgOp, result));
+    }));
+
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<GroupedGemmOp, ExpandGroupsOp, FusedGemmOp, ElementwiseOp, tensor::ExtractSliceOp,
+            tensor::CastOp, tensor::EmptyOp>([&](Operation *) {
+        sizes.of(op->getResult(0));
+        return success();
+      })
+      .Case([&](EpilogueShuffleOp shuffle) { return visitShuffle(shuffle); })
+      .Case([&](tensor::SplatOp splat) {
+        return visitSplat(splat, splat.getInput(), splat.getDynamicSizes());
+      })
+      .Case([&](tensor::ExtractOp extract) { return visitExtract(extract); })
+      .Case([&](tensor::CollapseShapeOp collapse) { return visitCollapse(collapse); })
+      .Case([&](tensor::ExpandShapeOp expand) { return visitExpand(expand); })
+      .Case([&](func::ReturnOp returnOp) { return visitReturn(returnOp); })
+      .Case([&](arith::ConstantOp) {
+        return op->emitOpError("cannot be fused: expected a constant whose elements are all equal; "
+                               "pass any other as an argument");
+      })
+      .Default([&](Operation *) {
+        return op->emitOpError("cannot be fused: expected a tile op, a slice, or an elementwise "
+                               "op of arith, math or linalg");
+      });
+}
+
+LogicalResult tile::normalizeForFusion(func::FuncOp func, HostSizes &sizes) {
+  Block &block = func.front();
+  for (auto product : block.getOps<GroupedGemmOp>())
+    absorbWeightTranspose(product);
+  for (auto expand : block.getOps<ExpandGroupsOp>())
+    sinkExtension(expand);
+  eraseDeadOps(block);
+
+  Normalizer normalizer(func.getContext(), sizes);
+  for (Operation &op : llvm::make_early_inc_range(block))
+    if (failed(normalizer.visit(&op)))
+      return failure();
+  return success();
+}

@@ -1,0 +1,18 @@
+#ifndef TILE_LIB_TRANSFORMS_TENSOR_NORMALIZE_H
+#define TILE_LIB_TRANSFORMS_TENSOR_NORMALIZE_H
+
+#include "HostSizes.h"
+
+namespace mlir::tile {
+
+/// Whether `op` gives a tensor, each element of which depends on one element of each operand.
+bool isElementwiseOnTensors(Operation *op);
+
+/// Rewrites each elementwise op of `func`, however it is spelled, as a `tile.elementwise` of its
+/// own. Fusion then knows only that op, products, `tile.expand_groups`, slices and casts. Each
+/// result gets a tile op of its own to write it. Replaced ops stay behind, unused.
+LogicalResult normalizeForFusion(func::FuncOp func, HostSizes &sizes);
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TRANSFORMS_TENSOR_NORMALIZE_H
