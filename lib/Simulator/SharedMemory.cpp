@@ -68,15 +68,19 @@ void SharedMemory::record(uint32_t offset, uint32_t size, const Access &access) 
     auto &records = granules[index];
     Access latest = access;
     latest.bytes = bytes;
+    auto isRepeat = [&](const Access &earlier) {
+      return earlier.kind == access.kind && earlier.agent == access.agent;
+    };
+    // One record stands for all the lanes of a broadcast.
+    for (const Access &earlier : records)
+      if (!overwrites(access.kind) && isRepeat(earlier) && earlier.bytes == bytes &&
+          earlier.time == access.time && earlier.lane != access.lane)
+        latest.lane = Access::kSeveralLanes;
     size_t kept = 0;
     for (Access &earlier : records) {
-      bool isRepeat = earlier.kind == access.kind && earlier.agent == access.agent;
-      if (overwrites(access.kind) || (isRepeat && earlier.lane == access.lane)) {
+      bool coversLane = earlier.lane == latest.lane || latest.lane == Access::kSeveralLanes;
+      if (overwrites(access.kind) || (isRepeat(earlier) && coversLane))
         earlier.bytes &= ~bytes;
-      } else if (isRepeat && earlier.bytes == bytes && earlier.time == access.time) {
-        earlier.bytes = 0;
-        latest.lane = Access::kSeveralLanes;
-      }
       if (earlier.bytes)
         records[kept++] = earlier;
     }

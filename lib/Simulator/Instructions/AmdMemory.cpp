@@ -93,9 +93,11 @@ static void waitForCounters(Step &step) {
   queueOf(step).landLoads(vmcnt, step.warp.agent, step.warp.now);
 }
 
-/// In each 16 lanes, element j of lane i is element i % 4 of the 8 bytes that lane 4j + i / 4
-/// addresses.
+/// Each lane addresses n elements in 8 bytes. In each 16 lanes, element j of lane i is element
+/// i % n of those that lane (16 j + i) / n addresses.
+template <int elementBytes>
 static void readTransposed(Step &step) {
+  constexpr ptrdiff_t n = 8 / elementBytes;
   std::array<const std::byte *, kMaxLanes> rows{};
   LaneAddresses offsets;
   step.forEachLane([&](Lane &lane) {
@@ -104,11 +106,12 @@ static void readTransposed(Step &step) {
     rows[lane.index] = range.data();
     offsets[lane.index] = range.offset;
   });
-  step.countBanks("ds.read.tr16", false, 8, step.lanes, offsets);
+  step.countBanks("ds.read.tr", false, 8, step.lanes, offsets);
   step.forEachLane([&](Lane &lane) {
     ptrdiff_t i = lane.index % 16;
-    for (ptrdiff_t j = 0; j < 4; ++j)
-      std::memcpy(lane.result() + 2 * j, rows[lane.index - i + 4 * j + i / 4] + i % 4 * 2, 2);
+    for (ptrdiff_t j = 0; j < n; ++j)
+      std::memcpy(lane.result() + j * elementBytes,
+                  rows[lane.index - i + (16 * j + i) / n] + i % n * elementBytes, elementBytes);
   });
 }
 
@@ -120,7 +123,8 @@ InstructionTable mlir::tile::sim::amdMemoryInstructions() {
       {"raw.ptr.buffer.store.{v,i,f,bf}[0-9]*", storeToBuffer},
       {"{load.to.lds.p1,global.load.lds}", loadToLds<false>},
       {"s.waitcnt", waitForCounters},
-      {"ds.read.tr16.b64.*", readTransposed, Convergence::Warp, 950},
+      {"ds.read.tr16.b64.*", readTransposed<2>, Convergence::Warp, 950},
+      {"ds.read.tr8.b64.*", readTransposed<1>, Convergence::Warp, 950},
   };
   return kTable;
 }
