@@ -137,7 +137,7 @@ def Tile_YieldOp : Tile_Op<"yield", [Pure, ReturnLike, Terminator]> {
     ```
   }];
   let arguments = (ins Variadic<AnyType>:$values);
-  let builders = [OpBuilder<(ins), [{}]>];
+  let builders = [OpBuilder<(ins), [{ /* no values */ }]>];
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 

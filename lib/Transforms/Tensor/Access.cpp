@@ -19,10 +19,6 @@ Access tile::pushThroughMap(const Access &access, AffineMap map) {
 
 Access tile::pushThroughSlice(const Access &access, tensor::ExtractSliceOp slice,
                               HostSizes &sizes) {
-  auto folded = [](OpFoldResult index) {
-    auto value = dyn_cast<Value>(index);
-    return value ? getAsOpFoldResult(value) : index;
-  };
   llvm::SmallBitVector dropped = slice.getDroppedDims();
   SmallVector<OpFoldResult> extents = sizes.of(slice.getSource());
   const Axis *outer = access.begin();
@@ -30,10 +26,10 @@ Access tile::pushThroughSlice(const Access &access, tensor::ExtractSliceOp slice
   for (auto [dim, offset, size, stride] :
        llvm::enumerate(slice.getMixedOffsets(), slice.getMixedSizes(), slice.getMixedStrides())) {
     if (dropped[dim]) {
-      result.push_back(Axis::fixed(folded(offset), sizes));
+      result.push_back(Axis::fixed(sizes.canonicalize(offset), sizes));
       continue;
     }
-    Axis inner{0, folded(offset), folded(stride), folded(size)};
+    Axis inner{0, sizes.canonicalize(offset), sizes.canonicalize(stride), sizes.canonicalize(size)};
     Axis axis = *outer++;
     if (inner.covers(extents[dim], sizes)) {
       result.push_back(axis);

@@ -36,7 +36,7 @@ bool HostSizes::absorb(Operation *op) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
     if (isa<ShapedType>(constant.getType()))
       return false;
-    constant.replaceAllUsesWith(toValue(constant.getValue()));
+    constant.replaceAllUsesWith(materialize(constant.getValue()));
     return true;
   }
 
@@ -92,12 +92,8 @@ SmallVector<OpFoldResult> HostSizes::of(Value tensor) {
     return known->second;
   SmallVector<OpFoldResult> sizes = derive(tensor);
   for (auto [size, declared] :
-       llvm::zip_equal(sizes, cast<ShapedType>(tensor.getType()).getShape())) {
-    if (ShapedType::isStatic(declared))
-      size = constant(declared);
-    else if (std::optional<int64_t> value = getConstantIntValue(size))
-      size = constant(*value);
-  }
+       llvm::zip_equal(sizes, cast<ShapedType>(tensor.getType()).getShape()))
+    size = ShapedType::isStatic(declared) ? constant(declared) : canonicalize(size);
   return knownSizes[tensor] = sizes;
 }
 
@@ -109,13 +105,20 @@ bool HostSizes::areEqual(OpFoldResult a, OpFoldResult b) const {
   return equalSizes.isEquivalent(a.getOpaqueValue(), b.getOpaqueValue());
 }
 
+OpFoldResult HostSizes::canonicalize(OpFoldResult size) {
+  std::optional<int64_t> value = getConstantIntValue(size);
+  return value ? constant(*value) : size;
+}
+
 Value HostSizes::toValue(OpFoldResult size) {
-  if (auto value = dyn_cast<Value>(size))
-    return value;
-  auto attr = cast<TypedAttr>(cast<Attribute>(size));
-  Value &value = constants[attr];
+  std::optional<int64_t> value = getConstantIntValue(size);
+  return value ? materialize(builder.getIndexAttr(*value)) : cast<Value>(size);
+}
+
+Value HostSizes::materialize(TypedAttr scalar) {
+  Value &value = constants[scalar];
   if (!value)
-    value = arith::ConstantOp::create(builder, func.getLoc(), attr);
+    value = arith::ConstantOp::create(builder, func.getLoc(), scalar);
   return value;
 }
 

@@ -32,12 +32,18 @@ public:
   bool areEqual(OpFoldResult a, OpFoldResult b) const;
 
   OpFoldResult constant(int64_t value) { return builder.getIndexAttr(value); }
+
+  /// One spelling for each constant, an attribute of type index, so that sizes can be compared.
+  OpFoldResult canonicalize(OpFoldResult size);
   Value toValue(OpFoldResult size);
+
+  /// The prologue's one constant op for a scalar.
+  Value materialize(TypedAttr scalar);
 
   /// Applies a binary `arith` op, and folds it if it can.
   template <typename ArithOp>
   OpFoldResult compute(OpFoldResult a, OpFoldResult b) {
-    return getAsOpFoldResult(builder.createOrFold<ArithOp>(func.getLoc(), toValue(a), toValue(b)));
+    return canonicalize(builder.createOrFold<ArithOp>(func.getLoc(), toValue(a), toValue(b)));
   }
 
   /// Those of `sizes` that `type` leaves dynamic.

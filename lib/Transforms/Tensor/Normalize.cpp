@@ -127,7 +127,7 @@ LogicalResult Normalizer::replace(Value result, BodyBuilder &body, Value element
   for (auto [index, input] : llvm::enumerate(op.getInputs()))
     for (auto [axis, size] :
          llvm::zip_equal(pushThroughMap(outputSizes, op.getInputMap(index)), sizes.of(input)))
-      sizes.assumeEqual(size, shape[axis.dim]);
+      sizes.assumeEqual(size, sizes.of(init)[axis.dim]);
 
   if (type == result.getType())
     result.replaceAllUsesWith(op.getResult());
@@ -242,7 +242,7 @@ LogicalResult Normalizer::visitSplat(Value result, Value scalar, ValueRange dyna
 LogicalResult Normalizer::visitExtract(tensor::ExtractOp op) {
   Access access;
   for (Value index : op.getIndices())
-    access.push_back(Axis::fixed(getAsOpFoldResult(index), sizes));
+    access.push_back(Axis::fixed(sizes.canonicalize(index), sizes));
   deviceScalars[op] = createSlice(builder, op.getLoc(), sizes, op.getTensor(), access);
   return success();
 }
@@ -300,7 +300,8 @@ LogicalResult Normalizer::visit(Operation *op) {
   if (isArithmetic(op))
     return visitArithmetic(op);
   if (SplatElementsAttr splat = getSplat(op))
-    return visitSplat(op->getResult(0), sizes.toValue(splat.getSplatValue<Attribute>()), {});
+    return visitSplat(op->getResult(0),
+                      sizes.materialize(cast<TypedAttr>(splat.getSplatValue<Attribute>())), {});
   if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op); linalgOp && isElementwiseOnTensors(op))
     return success(llvm::all_of(op->getResults(), [&](OpResult result) {
       return succeeded(visitLinalg(linalgOp, result));
