@@ -55,14 +55,30 @@ static std::unique_ptr<orc::LLJIT> createJit() {
   return jit;
 }
 
-/// Defines the library function that rounds f32 to bf16, which older C runtimes lack.
-static void defineBf16Rounding(Module &module) {
+/// Rounds f64 to f32 towards an odd last bit, so that rounding it again is like rounding once.
+static Value *roundToOdd(IRBuilder<> &builder, Value *value) {
+  Value *nearest = builder.CreateFPTrunc(value, builder.getFloatTy());
+  Value *found =
+      builder.CreateUnaryIntrinsic(Intrinsic::fabs, builder.CreateFPExt(nearest, value->getType()));
+  Value *wanted = builder.CreateUnaryIntrinsic(Intrinsic::fabs, value);
+  Type *word = builder.getInt32Ty();
+  Value *truncated =
+      builder.CreateSub(builder.CreateBitCast(nearest, word),
+                        builder.CreateZExt(builder.CreateFCmpOGT(found, wanted), word));
+  Value *odd =
+      builder.CreateOr(truncated, builder.CreateZExt(builder.CreateFCmpONE(found, wanted), word));
+  return builder.CreateBitCast(odd, builder.getFloatTy());
+}
+
+/// Defines a library function that rounds to bf16, which older C runtimes lack.
+static void defineBf16Rounding(Module &module, StringRef name, Type *from) {
   IRBuilder<> builder(module.getContext());
-  Function *function =
-      Function::Create(FunctionType::get(builder.getBFloatTy(), builder.getFloatTy(), false),
-                       Function::ExternalLinkage, "__truncsfbf2", module);
+  Function *function = Function::Create(FunctionType::get(builder.getBFloatTy(), from, false),
+                                        Function::ExternalLinkage, name, module);
   builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", function));
   Value *value = function->getArg(0);
+  if (from->isDoubleTy())
+    value = roundToOdd(builder, value);
   Value *bits = builder.CreateBitCast(value, builder.getInt32Ty());
   Value *isOdd = builder.CreateAnd(builder.CreateLShr(bits, 16), 1);
   Value *rounded = builder.CreateAdd(bits, builder.CreateAdd(isOdd, builder.getInt32(0x7fff)));
@@ -101,7 +117,8 @@ static void collectDiagnostic(const DiagnosticInfo *diagnostic, void *problems) 
 sim::Program::Program(const runtime::Variant &variant, const Chip &chip) : jit(createJit()) {
   if (variant.format != runtime::CodeFormat::Bitcode)
     fault("the simulator runs LLVM bitcode, but the code was compiled for a GPU");
-  std::string problems;
+  jit->getExecutionSession().setErrorReporter(
+      [this](Error error) { problems += toString(std::move(error)); });
   auto context = std::make_unique<LLVMContext>();
   context->setDiagnosticHandlerCallBack(collectDiagnostic, &problems);
   auto module = check(parseBitcodeFile(MemoryBufferRef(variant.code, "kernels"), *context));
@@ -130,14 +147,19 @@ sim::Program::Program(const runtime::Variant &variant, const Chip &chip) : jit(c
     symbols[entries.back()->getName().str()] = &kernel;
   }
   dropDeviceCode(*module, entries);
-  defineBf16Rounding(*module);
+  defineBf16Rounding(*module, "__truncsfbf2", Type::getFloatTy(*context));
+  defineBf16Rounding(*module, "__truncdfbf2", Type::getDoubleTy(*context));
   verify(*module);
 
   check(jit->addIRModule({std::move(module), std::move(context)}));
-  for (auto &[symbol, kernel] : symbols)
-    kernel->entry = check(jit->lookup(symbol)).toPtr<KernelEntry>();
-  if (!problems.empty())
-    fault("the simulator cannot compile the code: {0}", problems);
+  for (auto &[symbol, kernel] : symbols) {
+    Expected<orc::ExecutorAddr> address = jit->lookup(symbol);
+    if (!problems.empty()) {
+      consumeError(address.takeError());
+      fault("the simulator cannot compile the code: {0}", problems);
+    }
+    kernel->entry = check(std::move(address)).toPtr<KernelEntry>();
+  }
 }
 
 sim::Program::~Program() = default;

@@ -39,6 +39,8 @@ public:
 
 private:
   std::map<std::string, Kernel> kernels;
+  /// What the code generator and the linker have complained of.
+  std::string problems;
   std::unique_ptr<llvm::orc::LLJIT> jit;
 };
 

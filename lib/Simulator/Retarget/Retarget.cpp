@@ -127,7 +127,7 @@ static SmallVector<BasicBlock *> orderBlocks(Function &function, const LoopInfo 
 }
 
 static Value *lowerCast(SiteBuilder &builder, AddrSpaceCastInst &cast) {
-  Type *integer = builder.getInt64Ty();
+  Type *integer = cast.getType()->getWithNewType(builder.getInt64Ty());
   Value *address = builder.CreatePtrToInt(cast.getPointerOperand(), integer);
   bool fromShared = isShared(builder.chip, cast.getSrcAddressSpace());
   if (fromShared || isShared(builder.chip, cast.getDestAddressSpace()))

@@ -190,6 +190,17 @@ TEST_P(EachVendor, RefusesLaunchesThatADriverWould) {
   EXPECT_TRUE(rig.faults("", {"bytes of shared memory, but found 200000"}));
 }
 
+TEST(Simulator, RoundsF64ToBf16Once) {
+  // Just above and just below a tie, by less than f32 can tell.
+  Rig rig("sm_80", 2);
+  rig.input = {1, 0x3ff01000, 0xffffffff, 0x3ff02fff};
+  EXPECT_EQ(rig.run(R"(%own = getelementptr double, ptr addrspace(1) %in, i32 %tid
+                       %wide = load double, ptr addrspace(1) %own
+                       %narrow = fptrunc double %wide to bfloat
+                       store bfloat %narrow, ptr addrspace(1) %out.own)"),
+            Words(2, 0x3f81));
+}
+
 TEST(Simulator, RefusesBadTargetsCodeAndAddresses) {
   EXPECT_TRUE(failsWith([] { sim::createSimulator("sm_70"); }, {"'sm_70'", "sm_80"}));
   Rig rig("sm_80");

@@ -25,8 +25,8 @@ struct Witness {
   std::string matrixInstruction;
   std::vector<std::string> sharedAccesses;
 
-  friend void PrintTo(const Witness &witness, std::ostream *stream) {
-    *stream << witness.target << " " << witness.matrixInstruction;
+  friend std::ostream &operator<<(std::ostream &stream, const Witness &witness) {
+    return stream << witness.target << " " << witness.matrixInstruction;
   }
 };
 
@@ -47,9 +47,9 @@ TEST_P(Triton, ProductIsRight) {
   llvm::SmallString<128> path;
   ASSERT_FALSE(llvm::sys::fs::createTemporaryFile("product", "ll", path));
   llvm::FileRemover remover(path);
-  ASSERT_TRUE(
-      runPython({TILE_SOURCE_DIR "/test/Unit/Simulator/Inputs/triton_matmul.py", witness.target,
-                 witness.element, witness.side, std::to_string(kSize), path}));
+  const char *script = TILE_SOURCE_DIR "/test/Unit/Simulator/Inputs/triton_matmul.py";
+  ASSERT_TRUE(runPython(
+      {script, witness.target, witness.element, witness.side, std::to_string(kSize), path}));
   std::string module = llvm::MemoryBuffer::getFile(path).get()->getBuffer().str();
   // Triton leaves out the proxy fence that PTX asks for between cp.async and wgmma.
   if (witness.target == "sm_90a")
