@@ -21,6 +21,11 @@ add_subdirectory(include/tile)
 add_subdirectory(lib)
 add_subdirectory(tools)
 
+option(TILE_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
+if(TILE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+
 option(TILE_BUILD_TESTS "Define the check-tile target, which needs lit and GoogleTest" ON)
 if(TILE_BUILD_TESTS)
   add_subdirectory(test)

@@ -40,9 +40,11 @@ std::vector<Variant> Executable::variants() const {
   return copies;
 }
 
-std::string Executable::describeArgument(size_t index) const {
-  return "argument " +
-         (index < argumentNames.size() ? "'" + argumentNames[index] + "'" : std::to_string(index));
+std::string mlir::tile::runtime::describeArgument(const Entry &entry,
+                                                  std::span<const std::string> names,
+                                                  size_t index) {
+  return entry.name + ": argument " +
+         (index < names.size() ? "'" + names[index] + "'" : std::to_string(index));
 }
 
 Call::Call(Executable &executable, std::span<const TensorView> arguments)
@@ -90,7 +92,7 @@ void Call::checkArguments() const {
     const TensorView &view = arguments[index];
     const TensorType &type = entry.arguments[index];
     auto reject = [&](const auto &...parts) {
-      fail(entry.name, ": ", executable.describeArgument(index), ": expected ", parts...);
+      fail(executable.describe(index), ": expected ", parts...);
     };
     if (view.element != type.element || !matchesShape(type.shape, view.sizes))
       reject(typeName(type.element, type.shape), ", found ", typeName(view.element, view.sizes));
@@ -175,9 +177,9 @@ Executable::Slot &Call::compileVariant() {
   auto requireRight = [&](const Variant &candidate) {
     for (size_t index = 0; index < arguments.size(); ++index)
       if (!arguments[index].keeps(candidate.placements[index]))
-        fail(entry.name, ": ", executable.describeArgument(index),
-             ": the code was compiled for a tensor that is ", describe(candidate.placements[index]),
-             ", but this one is ", describe(placements[index]));
+        fail(executable.describe(index), ": the code was compiled for a tensor that is ",
+             describe(candidate.placements[index]), ", but this one is ",
+             describe(placements[index]));
   };
   if (!executable.specializer) {
     if (!executable.slots.empty())
@@ -204,8 +206,7 @@ void Call::checkGroupEnds(int argument, std::span<const int64_t> ends) const {
     int64_t start = 0, rows = values[rowsId];
     for (size_t group = 0; group < ends.size(); start = ends[group++])
       if (ends[group] < start || ends[group] > rows)
-        fail(executable.entry.name, ": ", executable.describeArgument(argument),
-             ": expected the end of group ", group, " to lie between ", start, " and ", rows,
-             ", found ", ends[group]);
+        fail(executable.describe(argument), ": expected the end of group ", group,
+             " to lie between ", start, " and ", rows, ", found ", ends[group]);
   }
 }

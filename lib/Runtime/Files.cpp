@@ -18,6 +18,9 @@ std::string runtime::readFile(const std::filesystem::path &path) {
 }
 
 void runtime::writeFile(const std::filesystem::path &path, std::string_view contents) {
+  std::error_code ignored;
+  if (std::filesystem::is_other(path, ignored))
+    fail("cannot write ", path, ": expected a regular file");
   std::random_device random;
   std::filesystem::path draft = path;
   draft.replace_filename(".tile-" + std::to_string(random()) + "-" + std::to_string(random()));

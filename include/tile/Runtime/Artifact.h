@@ -91,12 +91,14 @@ struct Scalar {
   Kind kind = Kind::Constant;
   int64_t a = 0;
   int64_t b = 0;
+  bool operator==(const Scalar &) const = default;
 };
 
 /// A call is an error unless the scalar `holds` is nonzero.
 struct Check {
   ScalarId holds = 0;
   std::string message;
+  bool operator==(const Check &) const = default;
 };
 
 /// A descriptor for Hopper's copy engine. Dimensions run from the contiguous one outwards. The
@@ -110,12 +112,14 @@ struct TensorMap {
   std::vector<int> box;
   /// 0, 32, 64 or 128.
   int swizzleBytes = 0;
+  bool operator==(const TensorMap &) const = default;
 };
 
 /// A kernel parameter that holds the low `bytes` (4 or 8) bytes of a scalar.
 struct ScalarParameter {
   ScalarId value = 0;
   int bytes = 8;
+  bool operator==(const ScalarParameter &) const = default;
 };
 
 using Parameter = std::variant<ScalarParameter, TensorMap>;
@@ -133,6 +137,7 @@ struct Launch {
   /// ends.
   bool startsEarly = false;
   std::vector<Parameter> parameters;
+  bool operator==(const Launch &) const = default;
 };
 
 enum class CodeFormat : uint8_t {
@@ -160,6 +165,7 @@ struct Variant {
   std::vector<std::pair<int, ScalarId>> groupEnds;
   CodeFormat format = CodeFormat::Ptx;
   std::string code;
+  bool operator==(const Variant &) const = default;
 };
 
 /// A function of the source file.
@@ -168,12 +174,14 @@ struct Entry {
   std::vector<TensorType> arguments;
   std::vector<TensorType> results;
   std::vector<Variant> variants;
+  bool operator==(const Entry &) const = default;
 };
 
 struct Artifact {
   /// Such as "sm_90a".
   std::string target;
   std::vector<Entry> entries;
+  bool operator==(const Artifact &) const = default;
 };
 
 } // namespace mlir::tile::runtime

@@ -26,6 +26,10 @@ using VariantFilter = std::function<bool(const Variant &)>;
 /// and other shapes, if that passes the filter.
 using Specializer = std::function<Variant(const Specialization &, const VariantFilter &)>;
 
+/// How an error message about an argument begins, such as "grouped_mm: argument 'offs'". An
+/// argument without a name goes by its position.
+std::string describeArgument(const Entry &entry, std::span<const std::string> names, size_t index);
+
 /// An entry on a device, with the variants that are known so far. It is safe to share among
 /// threads.
 class Executable {
@@ -44,9 +48,6 @@ public:
   /// Copies of the variants that were given, followed by those that were compiled since.
   std::vector<Variant> variants() const;
 
-  /// What error messages call an argument, such as "argument 'offs'".
-  std::string describeArgument(size_t index) const;
-
 private:
   friend class Call;
 
@@ -59,6 +60,9 @@ private:
   };
 
   Slot &add(Variant variant, Specialization request);
+  std::string describe(size_t argument) const {
+    return describeArgument(entry, argumentNames, argument);
+  }
 
   Device &device;
   int multiprocessors;
