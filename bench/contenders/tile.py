@@ -1,0 +1,23 @@
+"""This project, through its public Python interface and with no tuning options."""
+
+import programs
+import tile_mlir.torch as tile
+
+
+def grouped(case):
+    yield lambda: tile.grouped_mm(case.x, case.w, offs=case.offs)
+
+
+shapes = grouped
+
+
+def fused(case):
+    yield programs.product(case, case.epilogue)
+
+
+def silu(case):
+    yield lambda: tile.silu(case.x)
+
+
+def silu_and_mul(case):
+    yield lambda: tile.silu_and_mul(case.x)

@@ -1,0 +1,52 @@
+"""A case's product as an MLIR program, for what `tile_mlir.torch` has no keyword for."""
+
+import functools
+
+import tile_mlir
+import workloads
+from timing import Run
+
+
+@functools.cache
+def compile_product(
+    weights: tuple[int, ...], transposed: bool, epilogue: str, schedule: str
+) -> tile_mlir.Module:
+    groups, depth, columns = weights
+    width = columns // 2 if epilogue == "swiglu" else columns
+    stored = f"{columns}x{depth}" if transposed else f"{depth}x{columns}"
+    x, w, ends = (
+        f"tensor<?x{depth}xbf16>",
+        f"tensor<{groups}x{stored}xbf16>",
+        f"tensor<{groups}xi32>",
+    )
+    acc, value, out = (
+        f"tensor<?x{columns}xf32>",
+        f"tensor<?x{width}xf32>",
+        f"tensor<?x{width}xbf16>",
+    )
+    bodies = {
+        "": "",
+        "silu": f"%value = tile.silu %acc : {acc}",
+        "swiglu": f"""
+          %c0 = arith.constant 0 : index
+          %rows = tensor.dim %x, %c0 : {x}
+          %gate = tensor.extract_slice %acc[0, 0] [%rows, {width}] [1, 1] : {acc} to {value}
+          %up = tensor.extract_slice %acc[0, {width}] [%rows, {width}] [1, 1] : {acc} to {value}
+          %active = tile.silu %gate : {value}
+          %value = arith.mulf %active, %up : {value}""",
+    }
+    source = f"""
+        func.func @product(%x: {x}, %w: {w}, %ends: {ends}) -> {out} {{
+          %acc = tile.grouped_gemm %x, %w, %ends {"{transpose_b}" if transposed else ""}
+              : ({x}, {w}, {ends}) -> {acc}
+          {bodies[epilogue]}
+          %out = tile.epilogue_shuffle {"%value" if epilogue else "%acc"} : {value} to {out}
+          return %out : {out}
+        }}"""
+    return tile_mlir.compile(source, schedule=schedule)
+
+
+def product(case: workloads.Grouped, epilogue: str = "", schedule: str = "") -> Run:
+    transposed = case.w.stride(1) == 1
+    module = compile_product(case.w.shape, transposed, epilogue, schedule)
+    return functools.partial(module, case.x, case.w.mT if transposed else case.w, case.offs)

@@ -1,0 +1,176 @@
+"""Checks and times this project beside its peers on one GPU, and prints a table for each suite.
+
+    python bench/run.py grouped silu [--only REGEX] [--tokens 1 512]
+    python bench/run.py grouped --only up/512 --contenders tile \\
+        --schedule "tile = [64, 128, 64]" --schedule "tile = [128, 128, 64]"
+
+A contender is a module in contenders/ whose function of a suite's name yields callables for a case;
+its fastest one counts. A time is the median of CUDA-graph replays with a cold L2, taken in turns.
+The suite `host` gives the wall time of a warm eager call instead.
+"""
+
+import argparse
+import csv
+import importlib
+import importlib.util
+import re
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import programs
+import timing
+import torch
+import workloads
+from table import OURS, Table
+
+SUITES = ["grouped", "fused", "shapes", "silu", "silu_and_mul", "fp8", "layer", "train", "host"]
+RECORDED = "deepgemm*"
+Contender = Callable[[Any], Iterable[timing.Run]]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("suites", nargs="+", choices=SUITES)
+    parser.add_argument(
+        "--contenders",
+        nargs="+",
+        default=[OURS, "tile_bare", "pytorch", "fused_triton", "deepgemm"],
+    )
+    parser.add_argument("--only", default="", help="time the cases whose name matches")
+    parser.add_argument(
+        "--model", action="append", default=[], help="NAME=EXPERTS,TOP_K,HIDDEN,INTERMEDIATE"
+    )
+    parser.add_argument("--tokens", nargs="+", type=int, default=workloads.TOKENS)
+    parser.add_argument(
+        "--schedule",
+        action="append",
+        default=[],
+        help="also time products with these fields of #tile.schedule",
+    )
+    parser.add_argument("--csv", type=Path, help="also write every time to this file")
+    return parser.parse_args()
+
+
+def recorded_times(suite: str) -> dict[str, float]:
+    """DeepGEMM's times in h100.csv, by case."""
+    with (Path(__file__).parent / "h100.csv").open() as file:
+        rows = csv.DictReader(line for line in file if not line.startswith("#"))
+        return {
+            row["case"]: float(row["us"])
+            for row in rows
+            if (row["suite"], row["contender"]) == (suite, "deepgemm")
+        }
+
+
+def with_schedule(schedule: str) -> Contender:
+    return lambda case: [programs.product(case, getattr(case, "epilogue", ""), schedule)]
+
+
+class Benchmark:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args = args
+        shapes = (model.split("=") for model in args.model)
+        models = {name: workloads.Model(*map(int, shape.split(","))) for name, shape in shapes}
+        self.models = models or workloads.MODELS
+        names = list(args.contenders)
+        gpu = torch.cuda.get_device_name()
+        self.use_recorded = False
+        if "deepgemm" in names and not importlib.util.find_spec("deep_gemm"):
+            names.remove("deepgemm")
+            self.use_recorded = "H100" in gpu and not models
+        self.modules = {name: importlib.import_module(f"contenders.{name}") for name in names}
+        self.flop_rate, self.byte_rate = timing.ceilings()
+        self.records: list[list[object]] = []
+        self.failed = False
+        print(f"{gpu}: {self.flop_rate / 1e6:.0f} TFLOP/s, {self.byte_rate / 1e6:.2f} TB/s")
+        if self.use_recorded:
+            print(f"{RECORDED}: not installed, so these are the times in h100.csv")
+        for number, schedule in enumerate(args.schedule):
+            print(f"schedule{number}: {schedule}")
+
+    def contenders(self, suite: str) -> dict[str, Contender]:
+        found = {
+            name: getattr(module, suite)
+            for name, module in self.modules.items()
+            if hasattr(module, suite)
+        }
+        if suite in ("grouped", "fused", "shapes"):
+            for number, schedule in enumerate(self.args.schedule):
+                found[f"schedule{number}"] = with_schedule(schedule)
+        return found
+
+    def measure(
+        self, case: Any, contenders: dict[str, Contender]
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """Times and errors by contender. One that fails is reported, and the others go on."""
+        reference = case.reference()
+        # The runs stay alive, because they own tensors that the graphs read.
+        runs, graphs, errors = {}, {}, {}
+        for name, contender in contenders.items():
+            try:
+                runs[name] = list(contender(case))
+                if runs[name]:
+                    graphs[name], errors[name] = timing.fastest(runs[name], reference)
+            except (ArithmeticError, RuntimeError) as error:
+                print(f"FAILED {case.name}, {name}: {error}", flush=True)
+                self.failed = True
+        times = timing.microseconds(list(graphs.values()), 15)
+        return dict(zip(graphs, times, strict=True)), errors
+
+    def run_suite(self, suite: str) -> None:
+        contenders = self.contenders(suite)
+        recorded = recorded_times(suite) if self.use_recorded else {}
+        table = Table(suite, [*contenders, *([RECORDED] if recorded else [])])
+        torch.manual_seed(0)
+        for case in getattr(workloads, suite)(self.models, self.args.tokens):
+            if not re.search(self.args.only, case.name):
+                continue
+            times, errors = self.measure(case, contenders)
+            flop, size = case.work()
+            floor = max(flop / self.flop_rate / (2 if suite == "fp8" else 1), size / self.byte_rate)
+            for name, us in times.items():
+                cells = [
+                    f"{us:.1f}",
+                    f"{floor:.1f}",
+                    f"{flop / us / 1e6:.0f}",
+                    f"{errors[name]:.1e}",
+                ]
+                self.records.append([suite, case.name, name, *cells])
+            if case.name in recorded:
+                times[RECORDED] = recorded[case.name]
+            table.add(case.name, {**times, "floor": floor}, flop, errors.get(OURS))
+        table.finish()
+
+    def run_host(self) -> None:
+        name = "qwen3-30b-a3b"
+        *_, case = workloads.grouped({name: workloads.MODELS[name]}, (32,))
+        print(f"\nhost time of a warm eager call on {case.name}")
+        for name, module in self.modules.items():
+            if hasattr(module, "grouped"):
+                print(f"{name}: {timing.host_microseconds(next(module.grouped(case))):.1f} us")
+
+    def write_csv(self, path: Path) -> None:
+        header = ["suite", "case", "contender", "us", "floor_us", "tflops", "error"]
+        with path.open("w") as file:
+            csv.writer(file, lineterminator="\n").writerows([header, *self.records])
+
+
+def main() -> int:
+    args = parse_arguments()
+    benchmark = Benchmark(args)
+    for suite in args.suites:
+        if suite == "host":
+            benchmark.run_host()
+        else:
+            benchmark.run_suite(suite)
+        if args.csv:
+            benchmark.write_csv(args.csv)
+    return int(benchmark.failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,78 @@
+"""How calls are checked and timed."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+import workloads
+
+Run = Callable[[], torch.Tensor]
+MAX_ERROR = 1e-2
+
+
+@functools.cache
+def l2_evictor() -> torch.Tensor:
+    return torch.ones(32 << 20, device="cuda")
+
+
+def capture(run: Run) -> torch.cuda.CUDAGraph:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        run()
+    return graph
+
+
+def microseconds(graphs: list[torch.cuda.CUDAGraph], rounds: int) -> list[float]:
+    """The median of each graph's replays. They take turns, and each starts with a cold L2."""
+    events = [
+        [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(rounds)]
+        for _ in graphs
+    ]
+    for turn in range(rounds):
+        for step in range(len(graphs)):
+            i = (turn + step) % len(graphs)
+            l2_evictor().sum()
+            events[i][turn][0].record()
+            graphs[i].replay()
+            events[i][turn][1].record()
+    torch.cuda.synchronize()
+    return [
+        statistics.median(1e3 * start.elapsed_time(end) for start, end in pairs) for pairs in events
+    ]
+
+
+def fastest(runs: list[Run], reference: torch.Tensor) -> tuple[torch.cuda.CUDAGraph, float]:
+    """The graph of the fastest run, and the worst relative error of any."""
+    worst = 0.0
+    for run in runs:
+        result = getattr(run, "unpack", lambda out: out)(run())
+        error = float(torch.dist(result.float(), reference) / reference.norm())
+        if not error < MAX_ERROR:
+            raise ArithmeticError(f"relative error {error}")
+        worst = max(worst, error)
+    graphs = [capture(run) for run in runs]
+    times = microseconds(graphs, 3)
+    return graphs[times.index(min(times))], worst
+
+
+def ceilings() -> tuple[float, float]:
+    """FLOP and bytes per microsecond of a large cuBLAS product and a large streaming kernel."""
+    a, source = workloads.randn(8192, 8192), workloads.randn(1 << 29)
+    product, copy = (lambda: a @ a.T), source.neg
+    product()
+    product_us, copy_us = microseconds([capture(product), capture(copy)], 9)
+    return 2 * 8192**3 / product_us, 2 * source.nbytes / copy_us
+
+
+def host_microseconds(run: Run) -> float:
+    """The wall time of a warm eager call, in batches that are too short to fill the queue."""
+    batches = []
+    for _ in range(21):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(100):
+            run()
+        batches.append(1e4 * (time.perf_counter() - start))
+    return statistics.median(batches)
