@@ -14,7 +14,9 @@ from triton.compiler import ASTSource
 
 
 @triton.jit
-def product(a: tl.tensor, b: tl.tensor, c: tl.tensor, size: tl.constexpr, step: tl.constexpr) -> None:
+def product(
+    a: tl.tensor, b: tl.tensor, c: tl.tensor, size: tl.constexpr, step: tl.constexpr
+) -> None:
     """Multiplies square row-major matrices, in tiles of 128 by 128."""
     rows = tl.program_id(0) // (size // 128) * 128 + tl.arange(0, 128)[:, None]
     columns = tl.program_id(0) % (size // 128) * 128 + tl.arange(0, 128)[None, :]
