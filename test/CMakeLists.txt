@@ -24,6 +24,7 @@ function(add_tile_unittest name)
   add_dependencies(tile-test-depends ${name})
 endfunction()
 
+add_subdirectory(StandIns)
 add_subdirectory(Unit)
 
 add_custom_target(check-tile
