@@ -69,11 +69,11 @@ def _is_plain_eager(tensors: tuple[Tensor, ...]) -> bool:
     ):
         return False
     for tensor in tensors:
-        if type(tensor) not in _PLAIN_TENSORS or tensor.is_meta or tensor.is_neg():
+        if type(tensor) not in _PLAIN_TENSORS or tensor.is_neg():
             return False
         if tensor.requires_grad and torch.is_grad_enabled():
             return False
-    return True
+    return not tensors[0].is_meta
 
 
 def _element(op: str, argument: str, dtype: torch.dtype, allowed: dict[torch.dtype, str]) -> str:
