@@ -2,5 +2,8 @@ add_tile_library(TileDialect
   FusedOps.cpp
   ShapeChecker.cpp
   TensorOps.cpp
+  TileAttrs.cpp
   TileDialect.cpp
-  LINK MLIRArithDialect MLIRIR MLIRMathDialect MLIRTensorDialect)
+  TileTypes.cpp
+  WorkgroupOps.cpp
+  LINK TileLayout MLIRArithDialect MLIRIR MLIRMathDialect MLIRTensorDialect)

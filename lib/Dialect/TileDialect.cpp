@@ -5,4 +5,9 @@ using namespace mlir::tile;
 
 #include "tile/Dialect/TileDialect.cpp.inc"
 
-void TileDialect::initialize() { registerTensorOps(); }
+void TileDialect::initialize() {
+  registerAttributes();
+  registerTypes();
+  registerTensorOps();
+  registerWorkgroupOps();
+}

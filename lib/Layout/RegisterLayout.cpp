@@ -39,7 +39,7 @@ Point RegisterLayout::locate(int reg, int lane, int warp) const {
 }
 
 std::optional<Point> RegisterLayout::shape() const {
-  Factors digits(llvm::concat<const Factor>(registers, lanes, warps));
+  auto digits = llvm::to_vector(llvm::concat<const Factor>(registers, lanes, warps));
   llvm::erase_if(digits, [](Factor digit) { return digit.step == 0 || digit.size == 1; });
   llvm::sort(digits, [](Factor a, Factor b) { return a.step < b.step; });
   Point covered{1, 1};

@@ -1,0 +1,180 @@
+// The structure of a kernel: its launch, its loop over tiles, its warps and their synchronisation.
+
+#ifndef TILE_DIALECT_KERNELOPS_TD
+#define TILE_DIALECT_KERNELOPS_TD
+
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tile/Dialect/ElementTypes.td"
+include "tile/Dialect/TileAttrs.td"
+include "tile/Dialect/TileTypes.td"
+
+def Tile_MultiprocessorsOp : Tile_Op<"multiprocessors", [Pure]> {
+  let summary = "The device's multiprocessor count, on the host";
+  let results = (outs Index:$count);
+  let builders = [OpBuilder<(ins), [{ build($_builder, $_state, $_builder.getIndexType()); }]>];
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_PreferOp : Tile_Op<"prefer"> {
+  let summary = "Says which calls a function was tuned for, on the host";
+  let description = [{
+    The function is right whether or not the condition holds. A runtime that can compile takes
+    another variant for the calls in which it does not.
+  }];
+  let arguments = (ins I1:$condition);
+  let assemblyFormat = "$condition attr-dict";
+}
+
+def Tile_TensorMapOp : Tile_Op<"tensor_map", [Pure]> {
+  let summary = "Describes a memref to the copy engine, on the host";
+  let description = [{
+    `order` lists the memref's dimensions from the contiguous one outwards, and `box` gives the
+    shape of one copy in that order. The result is passed to a kernel by value.
+
+    ```mlir
+    %map = tile.tensor_map %x order [1, 0] box [64, 32] swizzle 128 : memref<?x256xf16> -> !llvm.ptr
+    ```
+  }];
+  let arguments = (ins AnyMemRef:$memref, DenseI32ArrayAttr:$order, DenseI32ArrayAttr:$box,
+                       I32Attr:$swizzle);
+  let results = (outs AnyType:$map);
+  let assemblyFormat = [{
+    $memref `order` $order `box` $box `swizzle` $swizzle attr-dict `:` type($memref) `->` type($map)
+  }];
+  let hasVerifier = 1;
+}
+
+class Tile_BlockOp<string mnemonic, list<Trait> traits = []>
+    : Tile_Op<mnemonic, traits # [NoTerminator, SingleBlock]>;
+
+def Tile_LaunchOp : Tile_BlockOp<"launch"> {
+  let summary = "Runs a workgroup program in each of some blocks";
+  let description = [{
+    The body receives the block's number. It speaks for all threads of the block at once, so its
+    scalars and its control flow are the same in each. It may use the host's memrefs and indices.
+    `tile-allocate-shared` sets `shared_bytes`, and `reason` says why the schedule was chosen.
+
+    ```mlir
+    tile.launch %blocks attributes {schedule = #tile.schedule<warps = [2, 2]>} {
+    ^bb0(%block: index):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins Index:$blocks, OptionalAttr<Tile_ScheduleAttr>:$schedule,
+                       OptionalAttr<StrAttr>:$reason, OptionalAttr<I32Attr>:$shared_bytes);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$blocks attr-dict-with-keyword $region";
+  let hasVerifier = 1;
+}
+
+def Tile_ForTilesOp : Tile_BlockOp<"for_tiles"> {
+  let summary = "Deals the tiles of a grouped product to the blocks";
+  let description = [{
+    Cuts `rows` x `columns` into tiles that never span two groups. A group of s rows gets
+    ceil(s / tile rows) row tiles. The rows past the last end are one more group, numbered G. Each
+    tile goes to one block, whose body receives the group, the first row, the end row and the first
+    column. Ends that decrease or leave [0, `rows`] trap.
+
+    The blocks of a cluster get the same rows, so the last of them may start past the last column.
+
+    ```mlir
+    tile.for_tiles %ends, %rows, %columns tile [128, 128] : memref<8xi32> {
+    ^bb0(%group: index, %row: index, %row_end: index, %column: index):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins MemRefRankOf<[Tile_GroupEnd], [1]>:$ends, Index:$rows, Index:$columns,
+                       DenseI32ArrayAttr:$tile);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $ends `,` $rows `,` $columns `tile` $tile attr-dict `:` type($ends) $region
+  }];
+  let extraClassDeclaration = [{
+    enum Argument : unsigned { kGroup, kFirstRow, kEndRow, kFirstColumn, kArguments };
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_RolesOp : Tile_BlockOp<"roles", [NoRegionArguments, HasParent<"LaunchOp">]> {
+  let summary = "Gives the computing warps and the copying warps a program each";
+  let description = [{
+    The first region runs in the schedule's `warps`, and the second at the same time in its
+    `producers`. They meet only through signalled rings.
+
+    ```mlir
+    tile.roles consumers { ... } producers { ... }
+    ```
+  }];
+  let regions = (region SizedRegion<1>:$consumers, SizedRegion<1>:$producers);
+  let assemblyFormat = "attr-dict `consumers` $consumers `producers` $producers";
+}
+
+def Tile_BarrierOp : Tile_Op<"barrier"> {
+  let summary = "Orders the shared memory accesses of a role's warps";
+  let description = [{
+    With `teams`, each of so many equal runs of warps waits only for itself. With `pending_stores`,
+    all but so many of the latest `tile.copy_out` ops have finished reading their buffers first.
+
+    ```mlir
+    tile.barrier {teams = 2 : i32, pending_stores = 1 : i32}
+    ```
+  }];
+  let arguments = (ins DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$teams,
+                       OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$pending_stores);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_RingOp : Tile_Op<"ring"> {
+  let summary = "An empty queue in shared memory";
+  let description = [{
+    A producer acquires a slot, fills it and commits it. A consumer waits for the oldest slot, reads
+    it and releases it. A `signalled` ring has a full and an empty barrier for each slot, so its two
+    sides may be different warps. Any other ring is used by all warps in step.
+
+    ```mlir
+    %ring = tile.ring {signalled} : !tile.ring<4 of !tile.shared<128x64xf16>>
+    ```
+  }];
+  let arguments = (ins UnitAttr:$signalled, OptionalAttr<I32Attr>:$offset);
+  let results = (outs Res<Tile_RingType, "", [MemAlloc]>:$ring);
+  let assemblyFormat = "attr-dict `:` qualified(type($ring))";
+}
+
+class Tile_SlotOp<string mnemonic> : Tile_Op<mnemonic, [
+    RangedTypesMatchWith<"results are the buffers of a slot", "ring", "buffers",
+                         "::llvm::cast<RingType>($_self).getBuffers()">]> {
+  let results = (outs Variadic<Tile_SharedType>:$buffers);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+}
+
+def Tile_AcquireOp : Tile_SlotOp<"acquire"> {
+  let summary = "Takes a ring's next slot to fill, once it is free";
+  let arguments = (ins Tile_RingType:$ring);
+}
+
+def Tile_WaitOp : Tile_SlotOp<"wait"> {
+  let summary = "Takes a ring's oldest slot to read, once it is full";
+  let description = [{
+    `ahead` promises that at least so many later slots are already committed. A ring that is not
+    signalled leaves their copies in flight.
+  }];
+  let arguments = (ins Tile_RingType:$ring,
+                       DefaultValuedAttr<ConfinedAttr<I32Attr, [IntNonNegative]>, "0">:$ahead);
+}
+
+class Tile_SlotEndOp<string mnemonic> : Tile_Op<mnemonic> {
+  let arguments = (ins Tile_RingType:$ring);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+}
+
+def Tile_CommitOp : Tile_SlotEndOp<"commit"> {
+  let summary = "Hands the acquired slot on: it is full when the copies into it have landed";
+}
+
+def Tile_ReleaseOp : Tile_SlotEndOp<"release"> {
+  let summary = "Frees the slot that was waited for";
+}
+
+#endif // TILE_DIALECT_KERNELOPS_TD

@@ -1,0 +1,69 @@
+// Matrix instructions as layouts, and the layouts of a tile that is built from them.
+
+#ifndef TILE_TARGET_MATRIXINSTRUCTION_H
+#define TILE_TARGET_MATRIXINSTRUCTION_H
+
+#include "tile/Layout/RegisterLayout.h"
+
+#include "llvm/ADT/StringRef.h"
+
+namespace mlir::tile {
+
+/// The warps that issue one warpgroup instruction together.
+constexpr int kWarpgroup = 4;
+
+/// Adds an m x k by k x n product to an accumulator.
+struct MatrixInstruction {
+  enum class Kind : uint8_t {
+    /// Fused multiply-adds in f32, for every element type.
+    Scalar,
+    /// One warp, with operands in registers.
+    Warp,
+    /// A warpgroup, with operands in shared memory. Its m is any multiple of the one given here.
+    Warpgroup,
+  };
+  llvm::StringRef name;
+  Kind kind = Kind::Scalar;
+  int m = 0, n = 0, k = 0;
+  /// The operands' width. Zero for any.
+  int elementBytes = 0;
+  RegisterLayout lhs, rhs, accumulator;
+  /// The operands have the same layout, so exchanging them transposes the accumulator for free.
+  bool symmetric = false;
+};
+
+MatrixInstruction scalarInstruction(int lanes);
+MatrixInstruction mmaSyncInstruction();
+/// Described with its operands exchanged: the hardware's fixed 64 rows are the tile's columns, and
+/// its flexible width follows the rows of a group.
+MatrixInstruction wgmmaInstruction();
+MatrixInstruction mfmaInstruction(llvm::StringRef name, int k, int elementBytes);
+
+/// How the warps of a block cover a tile with one instruction.
+struct MmaTiling {
+  const MatrixInstruction *instruction = nullptr;
+  Point shape{};
+  /// Along the rows and the columns.
+  Point warps{};
+  /// Instructions that one operand read feeds, along K.
+  int kPack = 1;
+  /// The operands go to the instruction exchanged, so that a thread holds runs along a row.
+  bool exchanged = false;
+
+  /// The shape that all warps cover with one instruction each. The tile is a multiple of it.
+  Point granule() const;
+  /// Instructions of one warp along the rows and the columns.
+  Point repeats() const;
+  /// The depth that one read of the operands covers.
+  int depth() const { return instruction->k * kPack; }
+
+  /// Registers count through one instruction, then the repeats along rows, then along columns.
+  RegisterLayout accumulator() const;
+  /// Registers count through one instruction, then `kPack`, then the repeats.
+  RegisterLayout lhs() const;
+  RegisterLayout rhs() const;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_TARGET_MATRIXINSTRUCTION_H

@@ -1,0 +1,6 @@
+add_tile_library(TileAnalysis
+  Accesses.cpp
+  ElementwiseTiling.cpp
+  Facts.cpp
+  Kernel.cpp
+  LINK TileDialect TileTarget MLIRFuncDialect MLIRMemRefDialect MLIRSCFDialect)

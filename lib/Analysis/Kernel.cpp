@@ -1,0 +1,107 @@
+#include "tile/Analysis/Kernel.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+const Target *mlir::tile::targetOf(Operation *op) {
+  if (!isa<FunctionOpInterface>(op))
+    op = op->getParentOfType<FunctionOpInterface>();
+  auto name = op ? op->getAttrOfType<StringAttr>(TileDialect::kTargetAttr) : nullptr;
+  return name ? findTarget(name.getValue()) : nullptr;
+}
+
+bool mlir::tile::isComplete(ScheduleAttr schedule) {
+  return schedule && schedule.getWarps() && schedule.getMma() && schedule.getKPack() &&
+         schedule.getStages() && schedule.getCluster() && schedule.getBlocks() &&
+         schedule.getBand() && schedule.getBuffers();
+}
+
+RoleRegisters mlir::tile::divideRegisters(const Target &target, int consumers, int producers,
+                                          int blocks, CopyEngine slowestEngine) {
+  int share = target.registersFor((consumers + producers) * blocks);
+  // Whole warpgroups trade, and a producer that holds tiles in registers has none to give.
+  if (producers != kWarpgroup || consumers <= kWarpgroup || consumers % kWarpgroup != 0 ||
+      blocks > 1 || slowestEngine == CopyEngine::Registers)
+    return {share, share, false};
+  int teams = consumers / kWarpgroup;
+  int producer = std::min(share, slowestEngine == CopyEngine::Tensor ? 40 : 88);
+  return {(share + (share - producer) / teams) / 8 * 8, producer, true};
+}
+
+FailureOr<Kernel> Kernel::get(LaunchOp launch) {
+  const Target *target = targetOf(launch);
+  ScheduleAttr schedule = launch.getScheduleAttr();
+  if (!target || !isComplete(schedule) || !target->findInstruction(schedule.getMma().getValue()))
+    return launch.emitOpError("expected a target and a complete schedule for it, found none; run "
+                              "--tile-select-schedule first");
+  return Kernel(launch, *target);
+}
+
+bool Kernel::hasRoles() const { return !LaunchOp(launch).getOps<RolesOp>().empty(); }
+
+int Kernel::warps() const {
+  return consumerWarps() + (hasRoles() ? static_cast<int>(schedule.getProducers()) : 0);
+}
+
+RoleRegisters Kernel::registers() const {
+  return divideRegisters(target, consumerWarps(), warps() - consumerWarps(),
+                         static_cast<int>(schedule.getBlocks()),
+                         std::min(schedule.getLhsCopy(), schedule.getWeightCopy()));
+}
+
+Crew Kernel::crew(Operation *op) const {
+  auto roles = op->getParentOfType<RolesOp>();
+  if (!roles || !roles.getProducers().isAncestor(op->getParentRegion()))
+    return {target.lanes, consumerWarps()};
+  // One warp is enough to drive the tensor engine. The rest are there to give up their registers.
+  WalkResult byThreads = roles.getProducers().walk([](Operation *nested) {
+    auto copy = dyn_cast<CopyOp>(nested);
+    bool needsThreads = copy ? copy.getEngine() != CopyEngine::Tensor : isa<GlobalAccess>(nested);
+    return needsThreads ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return {target.lanes, byThreads.wasInterrupted() ? warps() - consumerWarps() : 1};
+}
+
+MmaTiling Kernel::tiling(MmaOp op) const {
+  MmaTiling tiling{&instruction(),
+                   op.getType().getShape(),
+                   {schedule.getWarps()[kRow], schedule.getWarps()[kColumn]},
+                   static_cast<int>(schedule.getKPack())};
+  RegisterLayoutAttr layout = op.getType().getLayout();
+  tiling.exchanged = instruction().symmetric && layout && layout.getValue() != tiling.accumulator();
+  return tiling;
+}
+
+LogicalResult mlir::tile::forEachKernel(Operation *root,
+                                        function_ref<LogicalResult(const Kernel &)> transform) {
+  SmallVector<LaunchOp> launches;
+  WalkResult search = root->walk([&](Operation *op) -> WalkResult {
+    if (isa<FusedGemmOp, ElementwiseOp>(op))
+      return op->emitOpError("expected a 'tile.launch' in its place; run --tile-to-workgroups first");
+    if (auto launch = dyn_cast<LaunchOp>(op))
+      launches.push_back(launch);
+    return success();
+  });
+  return success(!search.wasInterrupted() && llvm::all_of(launches, [&](LaunchOp launch) {
+    FailureOr<Kernel> kernel = Kernel::get(launch);
+    return succeeded(kernel) && succeeded(transform(*kernel));
+  }));
+}
+
+LogicalResult mlir::tile::requireLayouts(LaunchOp launch, bool buffersToo) {
+  WalkResult result = launch.walk([&](Operation *op) -> WalkResult {
+    for (Type type : op->getResultTypes()) {
+      if (auto fragment = dyn_cast<FragmentType>(type); fragment && !fragment.getLayout())
+        return op->emitOpError() << "expected a layout, found " << type
+                                 << "; run --tile-assign-layouts first";
+      auto buffer = dyn_cast<SharedType>(type);
+      if (buffersToo && (isa<ShuffleOp>(op) || (buffer && !buffer.getLayout())))
+        return op->emitOpError() << "expected a shared buffer with a layout, found " << type
+                                 << "; run --tile-pad-shared first";
+    }
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}

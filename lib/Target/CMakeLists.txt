@@ -1,0 +1,4 @@
+add_tile_library(TileTarget
+  MatrixInstruction.cpp
+  Target.cpp
+  LINK TileLayout)

@@ -1,0 +1,110 @@
+#include "tile/Target/MatrixInstruction.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+using namespace mlir::tile;
+
+MatrixInstruction mlir::tile::scalarInstruction(int lanes) {
+  int rows = lanes / 8;
+  return {.name = "fma",
+          .kind = MatrixInstruction::Kind::Scalar,
+          .m = rows,
+          .n = 32,
+          .k = 4,
+          .lhs = {{{4, kColumn, 1}}, {{8, kRow, 0}, {rows, kRow, 1}}},
+          .rhs = {{{4, kColumn, 1}, {4, kRow, 1}}, {{8, kColumn, 4}, {rows, kRow, 0}}},
+          .accumulator = {{{4, kColumn, 1}}, {{8, kColumn, 4}, {rows, kRow, 1}}}};
+}
+
+MatrixInstruction mlir::tile::mmaSyncInstruction() {
+  Factors pairsAlongRows{{4, kColumn, 2}, {8, kRow, 1}};
+  return {.name = "mma_sync",
+          .kind = MatrixInstruction::Kind::Warp,
+          .m = 16,
+          .n = 8,
+          .k = 16,
+          .elementBytes = 2,
+          .lhs = {{{2, kColumn, 1}, {2, kRow, 8}, {2, kColumn, 8}}, pairsAlongRows},
+          .rhs = {{{2, kRow, 1}, {2, kRow, 8}}, {{4, kRow, 2}, {8, kColumn, 1}}},
+          .accumulator = {{{2, kColumn, 1}, {2, kRow, 8}}, pairsAlongRows}};
+}
+
+MatrixInstruction mlir::tile::wgmmaInstruction() {
+  RegisterLayout accumulator = mmaSyncInstruction().accumulator.transposed();
+  accumulator.warps = {{kWarpgroup, kColumn, 16}};
+  return {.name = "wgmma",
+          .kind = MatrixInstruction::Kind::Warpgroup,
+          .m = 8,
+          .n = 64,
+          .k = 16,
+          .elementBytes = 2,
+          .accumulator = accumulator};
+}
+
+MatrixInstruction mlir::tile::mfmaInstruction(llvm::StringRef name, int k, int elementBytes) {
+  int run = k / 4;
+  RegisterLayout lhs{{{run, kColumn, 1}}, {{16, kRow, 1}, {4, kColumn, run}}};
+  return {.name = name,
+          .kind = MatrixInstruction::Kind::Warp,
+          .m = 16,
+          .n = 16,
+          .k = k,
+          .elementBytes = elementBytes,
+          .lhs = lhs,
+          .rhs = lhs.transposed(),
+          .accumulator = {{{4, kRow, 1}}, {{16, kColumn, 1}, {4, kRow, 4}}},
+          .symmetric = true};
+}
+
+/// The instructions that are issued side by side along the columns.
+static int issuersAlongColumns(const MmaTiling &tiling) {
+  return tiling.warps[kColumn] / count(tiling.instruction->accumulator.warps);
+}
+
+Point MmaTiling::granule() const {
+  return {instruction->m * warps[kRow], instruction->n * issuersAlongColumns(*this)};
+}
+
+Point MmaTiling::repeats() const {
+  return {shape[kRow] / granule()[kRow], shape[kColumn] / granule()[kColumn]};
+}
+
+/// Repeats one instruction's layout along the dimensions of the tile that it has. Warps interleave
+/// along rows, so that a band of rows is a set of registers, and own whole ranges of columns.
+static RegisterLayout repeat(const MmaTiling &tiling, RegisterLayout layout, bool hasRows,
+                             bool hasColumns) {
+  const MatrixInstruction &instruction = *tiling.instruction;
+  auto [alongRows, alongColumns] = tiling.repeats();
+  if (hasRows)
+    layout.registers.push_back({alongRows, kRow, tiling.granule()[kRow]});
+  if (hasColumns)
+    layout.registers.push_back({alongColumns, kColumn, instruction.n});
+  layout.warps.push_back({tiling.warps[kRow], kRow, hasRows ? instruction.m : 0});
+  layout.warps.push_back(
+      {issuersAlongColumns(tiling), kColumn, hasColumns ? instruction.n * alongColumns : 0});
+  return layout.simplified();
+}
+
+/// Gives each lane `kPack` consecutive runs along K. That permutes K, which is harmless because
+/// both operands are permuted alike.
+static RegisterLayout pack(RegisterLayout operand, int depthDim, int kPack) {
+  int run = count(operand.registers);
+  for (Factor &factor : operand.lanes)
+    if (factor.dim == depthDim)
+      factor.step *= kPack;
+  operand.registers.push_back({kPack, depthDim, run});
+  return operand;
+}
+
+RegisterLayout MmaTiling::accumulator() const {
+  const RegisterLayout &one = instruction->accumulator;
+  return repeat(*this, exchanged ? one.transposed() : one, true, true);
+}
+
+RegisterLayout MmaTiling::lhs() const {
+  return repeat(*this, pack(instruction->lhs, kColumn, kPack), true, false);
+}
+
+RegisterLayout MmaTiling::rhs() const {
+  return repeat(*this, pack(instruction->rhs, kRow, kPack), false, true);
+}

@@ -1,0 +1,5 @@
+add_tile_library(TileSchedule
+  CostModel.cpp
+  ProductSchedule.cpp
+  SelectSchedule.cpp
+  LINK TileAnalysis MLIRAsmParser MLIRPass)

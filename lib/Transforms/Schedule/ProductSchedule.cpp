@@ -1,0 +1,316 @@
+#include "ProductSchedule.h"
+
+#include "mlir/IR/Builders.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::tile;
+using llvm::formatv;
+
+/// The longest side of a tensor copy's box and of a warpgroup instruction.
+constexpr int kMaxBox = 256;
+
+ScheduleAttr Schedule::toAttr(MLIRContext *context) const {
+  Builder builder(context);
+  return ScheduleAttr::get(context, m ? builder.getDenseI32ArrayAttr({m, n, k}) : nullptr,
+                           builder.getDenseI32ArrayAttr(warps),
+                           builder.getStringAttr(instruction->name), kPack, lhsCopy, weightCopy,
+                           store, stages, producers, cluster, blocks, band, rowStep, piece, buffers,
+                           shuffle);
+}
+
+std::string mlir::tile::checkTiling(const Target &target, const Schedule &schedule,
+                                    int elementBytes) {
+  const MatrixInstruction &instruction = *schedule.instruction;
+  if (instruction.elementBytes && instruction.elementBytes != elementBytes)
+    return formatv("'{0}' takes {1}-byte elements, found {2}-byte ones", instruction.name,
+                   instruction.elementBytes, elementBytes);
+  if (schedule.kPack > (instruction.symmetric ? 2 : 1))
+    return formatv("'{0}' cannot have k_pack = {1}", instruction.name, schedule.kPack);
+  if (schedule.usesWarpgroups() &&
+      (schedule.warps[kRow] != 1 || schedule.warps[kColumn] % kWarpgroup != 0))
+    return formatv("'{0}' needs warps = [1, a multiple of 4]", instruction.name);
+  if (schedule.usesWarpgroups() && (schedule.m > kMaxBox || schedule.m % 16 != 0))
+    return formatv("'{0}' needs a multiple of 16 rows up to 256, found {1}", instruction.name,
+                   schedule.m);
+  MmaTiling tiling = schedule.tiling();
+  auto [rows, columns] = tiling.granule();
+  if (schedule.m % rows != 0 || schedule.n % columns != 0 || schedule.k % tiling.depth() != 0)
+    return formatv("expected a tile that is a multiple of {0}x{1}x{2} for '{3}' on {4}x{5} warps, "
+                   "found {6}x{7}x{8}",
+                   rows, columns, tiling.depth(), instruction.name, schedule.warps[kRow],
+                   schedule.warps[kColumn], schedule.m, schedule.n, schedule.k);
+  return {};
+}
+
+namespace {
+
+class Chooser {
+public:
+  Chooser(const Target &target, const Product &product, ScheduleAttr wanted)
+      : target(target), product(product), wanted(wanted) {}
+
+  FailureOr<Choice> run(Operation *op) {
+    // A later instruction serves only where no earlier one can.
+    for (const MatrixInstruction &instruction : target.instructions)
+      if (!best && (wanted.getMma() ? wanted.getMma() == instruction.name : suits(instruction)))
+        enumerate(instruction);
+    if (!best)
+      return op->emitError() << "no schedule fits " << target.name << ": " << objection;
+    return Choice{*best, formatv("the fastest of {0} legal candidates for {1} rows in {2} groups, "
+                                 "at an estimated {3:F0} cycles, limited by {4}",
+                                 legal, product.rows, product.groups, bestEstimate.cycles,
+                                 bestEstimate.limit)};
+  }
+
+private:
+  using Options = SmallVector<int, 12>;
+
+  static Options either(unsigned given, Options defaults) {
+    return given ? Options{static_cast<int>(given)} : std::move(defaults);
+  }
+  static int either(unsigned given, int otherwise) {
+    return given ? static_cast<int>(given) : otherwise;
+  }
+  static CopyEngine either(CopyEngine given, CopyEngine otherwise) {
+    return given == CopyEngine::Any ? otherwise : given;
+  }
+
+  /// Whether the instruction is worth trying. Scalar arithmetic never stands in for a matrix unit
+  /// unless the user asks for it.
+  bool suits(const MatrixInstruction &instruction) const {
+    auto takesElements = [&](auto &other) { return other.elementBytes == product.elementBytes; };
+    return instruction.elementBytes ? takesElements(instruction)
+                                    : llvm::none_of(target.instructions, takesElements);
+  }
+
+  void enumerate(const MatrixInstruction &instruction) {
+    bool warpgroups = instruction.kind == MatrixInstruction::Kind::Warpgroup;
+    bool scalar = instruction.kind == MatrixInstruction::Kind::Scalar;
+    auto side = [&](int dim, Options defaults) {
+      return either(wanted.getTile() ? wanted.getTile()[dim] : 0, std::move(defaults));
+    };
+    SmallVector<Point> grids{{1, 4}, {2, 2}, {2, 4}, {4, 2}, {1, 2}, {1, 1}};
+    if (warpgroups)
+      grids = {{1, 4}, {1, 8}};
+    if (wanted.getWarps())
+      grids = {{wanted.getWarps()[kRow], wanted.getWarps()[kColumn]}};
+
+    for (int m : side(0, warpgroups ? Options{16, 32, 64, 128, 160, 192, 256}
+                                    : Options{16, 32, 64, 128, 256}))
+      for (int n : side(1, {32, 64, 128, 256}))
+        for (int k : side(2, scalar ? Options{4, 8, 16, 32} : Options{16, 32, 64, 128}))
+          for (Point warps : grids)
+            for (int blocks : either(wanted.getBlocks(), Options{1, 2, 4}))
+              for (int cluster : either(wanted.getCluster(), warpgroups ? Options{1, 2} : Options{1}))
+                consider({.instruction = &instruction, .m = m, .n = n, .k = k, .warps = warps,
+                          .cluster = cluster, .blocks = blocks, .shuffle = wanted.getShuffle()});
+  }
+
+  void consider(Schedule schedule) {
+    bool packs = schedule.instruction->symmetric &&
+                 schedule.instruction->k / 4 * product.elementBytes < kVectorBytes &&
+                 schedule.k % (2 * schedule.instruction->k) == 0;
+    schedule.kPack = either(wanted.getKPack(), packs ? 2 : 1);
+    using Step = std::string (Chooser::*)(Schedule &) const;
+    constexpr std::array<Step, 5> kSteps{&Chooser::fitTile, &Chooser::pickEngines,
+                                         &Chooser::cutRows, &Chooser::fitSharedMemory,
+                                         &Chooser::fitRegisters};
+    for (auto [progress, step] : llvm::enumerate(kSteps))
+      if (std::string problem = (this->*step)(schedule); !problem.empty()) {
+        if (objection.empty() || progress > furthest) {
+          furthest = progress;
+          objection = std::move(problem);
+        }
+        return;
+      }
+    ++legal;
+    Estimate cost = estimate(target, product, schedule);
+    if (!best || cost.cycles < bestEstimate.cycles) {
+      best = schedule;
+      bestEstimate = cost;
+    }
+  }
+
+  // Each step decides some fields, and returns why the candidate is illegal or else nothing.
+
+  std::string fitTile(Schedule &schedule) const {
+    return checkTiling(target, schedule, product.elementBytes);
+  }
+
+  bool canCopy(const Schedule &schedule, CopyEngine engine, const OperandFacts &operand,
+               int side) const {
+    if (engine == CopyEngine::Tensor)
+      return schedule.usesWarpgroups() && operand.suitsTensorMap;
+    if (engine == CopyEngine::Registers)
+      return true;
+    if (!target.asyncCopyBytes || operand.vectorBytes < target.asyncCopyBytes ||
+        (operand.contiguousInDepth ? schedule.k : side) * product.elementBytes % kVectorBytes != 0)
+      return false;
+    int bytes = side * schedule.k * product.elementBytes;
+    return !target.asyncCopiesAreLinear ||
+           (llvm::isPowerOf2_32(bytes) && llvm::isPowerOf2_32(schedule.consumers()) &&
+            bytes >= schedule.consumers() * target.lanes * kVectorBytes);
+  }
+
+  std::string pickEngines(Schedule &schedule) const {
+    auto fastest = [&](const OperandFacts &operand, int side) {
+      for (CopyEngine engine : {CopyEngine::Tensor, CopyEngine::Async})
+        if (canCopy(schedule, engine, operand, side))
+          return engine;
+      return CopyEngine::Registers;
+    };
+    schedule.lhsCopy = either(wanted.getLhsCopy(), fastest(product.lhs, schedule.m));
+    schedule.weightCopy = either(wanted.getWeightCopy(), fastest(product.weights, schedule.n));
+    for (auto [engine, operand, side, name] :
+         {std::tuple(schedule.lhsCopy, product.lhs, schedule.m, "lhs"),
+          std::tuple(schedule.weightCopy, product.weights, schedule.n, "weights")})
+      if (!canCopy(schedule, engine, operand, side))
+        return formatv("the {0} engine cannot copy this tile of the {1}, whose accesses are {2} "
+                       "bytes wide",
+                       stringifyCopyEngine(engine), name, operand.vectorBytes);
+
+    bool tensorStore = schedule.usesWarpgroups() && product.outputSuitsTensorMap;
+    schedule.store = either(wanted.getStore(), tensorStore ? CopyEngine::Tensor : CopyEngine::Registers);
+    if (schedule.store == CopyEngine::Async || (schedule.store == CopyEngine::Tensor && !tensorStore))
+      return formatv("the {0} engine cannot store this output", stringifyCopyEngine(schedule.store));
+
+    if (!schedule.usesWarpgroups()) {
+      // One skewed loop has one way to run ahead.
+      schedule.lhsCopy = schedule.weightCopy = schedule.slowestEngine();
+      if (wanted.getProducers())
+        return formatv("'{0}' runs without producers", schedule.instruction->name);
+    } else {
+      bool needsWarpgroup = schedule.slowestEngine() != CopyEngine::Tensor ||
+                            (schedule.consumers() > kWarpgroup && schedule.blocks == 1);
+      schedule.producers = either(wanted.getProducers(), needsWarpgroup ? kWarpgroup : 1);
+    }
+    if (schedule.cluster > 2 || (schedule.cluster > 1 && schedule.slowestEngine() != CopyEngine::Tensor))
+      return "a cluster has two blocks at most, and needs the tensor engine for both operands";
+    constexpr int kMaxThreads = 1024;
+    if (int threads = (schedule.consumers() + schedule.producers) * target.lanes; threads > kMaxThreads)
+      return formatv("a block has at most {0} threads, found {1}", kMaxThreads, threads);
+    return {};
+  }
+
+  std::string cutRows(Schedule &schedule) const {
+    constexpr int kPieceBytes = 16 << 10, kMaxHeights = 8;
+    int granule = std::max(16, schedule.tiling().granule()[kRow]);
+    // A transposed piece's rows are its lines in shared memory, and those are 32 bytes or more.
+    if (product.transposesOutput && schedule.store == CopyEngine::Tensor)
+      granule = std::max(granule, 32 / product.outputBytes);
+    if (schedule.m % granule != 0)
+      granule = schedule.tiling().granule()[kRow];
+
+    int piece = granule, step = schedule.m;
+    for (int rows = granule; rows <= schedule.m; rows += granule) {
+      if (schedule.m % rows != 0)
+        continue;
+      if (rows <= 64 && rows * schedule.n * product.outputBytes <= kPieceBytes)
+        piece = rows;
+      if (schedule.usesWarpgroups() && rows * kMaxHeights >= schedule.m)
+        step = std::min(step, rows);
+    }
+    schedule.piece = either(wanted.getPiece(), piece);
+    schedule.rowStep = either(wanted.getRowStep(), step);
+    for (int rows : {schedule.piece, schedule.rowStep})
+      if (rows % granule != 0 || schedule.m % rows != 0)
+        return formatv("expected 'piece' and 'row_step' to be multiples of {0} that divide {1}, "
+                       "found {2}",
+                       granule, schedule.m, rows);
+    if (product.transposesOutput && schedule.piece * product.outputBytes % 32 != 0)
+      schedule.store = CopyEngine::Registers;
+    // A wave of tiles reads the fewest bytes when it covers a square.
+    int wave = target.throughput.multiprocessors * schedule.blocks / target.chiplets;
+    int square = static_cast<int>(std::sqrt(wave * schedule.n * product.accumulators / schedule.m));
+    schedule.band = either(wanted.getBand(), static_cast<int>(llvm::bit_floor<unsigned>(square | 1)));
+    return {};
+  }
+
+  std::string fitSharedMemory(Schedule &schedule) const {
+    constexpr int kBarrierBytes = 1024, kMaxStages = 12;
+    int64_t available = target.sharedBytesFor(schedule.blocks);
+    int64_t stage = (schedule.m + int64_t{schedule.n} * product.accumulators) * schedule.k * product.elementBytes;
+    int64_t piece = int64_t{schedule.piece} * schedule.n * product.outputBytes;
+    int pieces = schedule.store == CopyEngine::Tensor ? schedule.m / schedule.piece : 1;
+    bool scalar = schedule.instruction->kind == MatrixInstruction::Kind::Scalar;
+    if (scalar)
+      stage += stage / 4; // Room for padding.
+    // Producers fill the ring during the epilogue. Without them, the two share their bytes.
+    auto needed = [&](int stages, int buffers) {
+      return schedule.producers ? stages * stage + buffers * piece + kBarrierBytes
+                                : std::max(stages * stage, piece);
+    };
+
+    bool prefetches = !schedule.producers && schedule.slowestEngine() == CopyEngine::Registers;
+    int fewest = prefetches ? 1 : 2, most = schedule.producers ? kMaxStages : prefetches ? 2 : 4;
+    int buffers = either(wanted.getBuffers(), std::min(2, pieces)), stages = most;
+    while (stages > fewest && needed(stages, buffers) > available)
+      --stages;
+    schedule.stages = either(wanted.getStages(), stages);
+    while (!wanted.getBuffers() && buffers < pieces && needed(schedule.stages, buffers + 1) <= available)
+      ++buffers;
+    schedule.buffers = std::min(buffers, pieces);
+    if (int64_t bytes = needed(schedule.stages, schedule.buffers); bytes > available)
+      return formatv("it needs {0} bytes of shared memory, and {1} are available", bytes, available);
+    if (schedule.stages > 4 * kMaxStages)
+      return formatv("expected at most {0} stages, found {1}", 4 * kMaxStages, schedule.stages);
+    return {};
+  }
+
+  /// The registers in which a thread holds its share of an operand, or the addresses of it.
+  int copyRegisters(const Schedule &schedule, CopyEngine engine, const OperandFacts &operand,
+                    int side) const {
+    if (engine == CopyEngine::Tensor)
+      return 0;
+    int threads = (schedule.producers ? schedule.producers : schedule.consumers()) * target.lanes;
+    int accesses = llvm::divideCeilSigned(side * schedule.k * product.elementBytes,
+                                          operand.vectorBytes * threads);
+    int data = engine == CopyEngine::Async ? 0 : accesses * std::max(1, operand.vectorBytes / 4);
+    return data + (schedule.producers ? 0 : accesses);
+  }
+
+  std::string fitRegisters(Schedule &schedule) const {
+    constexpr int kScratch = 36;
+    MmaTiling tiling = schedule.tiling();
+    int threads = schedule.consumers() * target.lanes;
+    int computing = schedule.m * schedule.n * product.accumulators / threads;
+    if (!schedule.usesWarpgroups())
+      computing += (count(tiling.lhs().registers) + count(tiling.rhs().registers)) *
+                   std::max(product.elementBytes, schedule.instruction->elementBytes ? 0 : 4) / 4;
+    if (product.inputs)
+      computing += schedule.piece * schedule.n / threads;
+    int copying = copyRegisters(schedule, schedule.lhsCopy, product.lhs, schedule.m) +
+                  copyRegisters(schedule, schedule.weightCopy, product.weights, schedule.n) *
+                      product.accumulators;
+    RoleRegisters available = divideRegisters(target, schedule.consumers(), schedule.producers,
+                                              schedule.blocks, schedule.slowestEngine());
+    if (schedule.producers && copying + kScratch > available.producer)
+      return formatv("its producers need about {0} registers, and {1} are available",
+                     copying + kScratch, available.producer);
+    int needed = computing + kScratch + (schedule.producers ? 0 : copying);
+    if (needed > available.consumer)
+      return formatv("it needs about {0} registers for each thread, and {1} are available", needed,
+                     available.consumer);
+    return {};
+  }
+
+  const Target &target;
+  const Product &product;
+  ScheduleAttr wanted;
+  std::optional<Schedule> best;
+  Estimate bestEstimate;
+  int legal = 0;
+  /// Why the candidate that passed the most steps is not legal.
+  std::string objection;
+  size_t furthest = 0;
+};
+
+} // namespace
+
+FailureOr<Choice> mlir::tile::chooseSchedule(Operation *op, const Target &target,
+                                             const Product &product, ScheduleAttr wanted) {
+  return Chooser(target, product, wanted).run(op);
+}

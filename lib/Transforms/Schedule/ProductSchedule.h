@@ -1,0 +1,73 @@
+// Schedules for grouped products: list the candidates, drop the illegal ones, rank the rest.
+
+#ifndef TILE_TRANSFORMS_SCHEDULE_PRODUCTSCHEDULE_H
+#define TILE_TRANSFORMS_SCHEDULE_PRODUCTSCHEDULE_H
+
+#include "tile/Analysis/Kernel.h"
+
+namespace mlir::tile {
+
+/// How an operand lies in global memory.
+struct OperandFacts {
+  /// The widest access that is legal anywhere in it.
+  int vectorBytes = 0;
+  bool suitsTensorMap = false;
+  bool contiguousInDepth = false;
+};
+
+/// A grouped product at its typical size.
+struct Product {
+  int64_t groups = 0, rows = 0, columns = 0, depth = 0;
+  int elementBytes = 0, outputBytes = 0;
+  int accumulators = 1;
+  /// Tensors that the epilogue reads.
+  int inputs = 0;
+  OperandFacts lhs, weights;
+  bool outputSuitsTensorMap = false;
+  bool transposesOutput = false;
+};
+
+/// The fields of `#tile.schedule`, all decided.
+struct Schedule {
+  const MatrixInstruction *instruction = nullptr;
+  int m = 0, n = 0, k = 0;
+  Point warps{};
+  int kPack = 1;
+  CopyEngine lhsCopy = CopyEngine::Registers, weightCopy = CopyEngine::Registers;
+  CopyEngine store = CopyEngine::Registers;
+  int stages = 1, producers = 0, cluster = 1, blocks = 1, band = 1;
+  int rowStep = 0, piece = 0, buffers = 1;
+  ShuffleRule shuffle = ShuffleRule::Cheapest;
+
+  int consumers() const { return warps[kRow] * warps[kColumn]; }
+  MmaTiling tiling() const { return {instruction, {m, n}, warps, kPack}; }
+  bool usesWarpgroups() const { return instruction->kind == MatrixInstruction::Kind::Warpgroup; }
+  CopyEngine slowestEngine() const { return std::min(lhsCopy, weightCopy); }
+
+  ScheduleAttr toAttr(MLIRContext *context) const;
+};
+
+/// The cycles that the whole product should take, and what limits it.
+struct Estimate {
+  double cycles = 0;
+  llvm::StringRef limit;
+};
+
+Estimate estimate(const Target &target, const Product &product, const Schedule &schedule);
+
+struct Choice {
+  Schedule schedule;
+  std::string reason;
+};
+
+/// The fastest legal schedule that agrees with the fields of `wanted`. If there is none, reports
+/// at `op` why the nearest candidate is not legal.
+FailureOr<Choice> chooseSchedule(Operation *op, const Target &target, const Product &product,
+                                 ScheduleAttr wanted);
+
+/// Why the instruction and the warps cannot compute the tile. Empty if they can.
+std::string checkTiling(const Target &target, const Schedule &schedule, int elementBytes);
+
+} // namespace mlir::tile
+
+#endif // TILE_TRANSFORMS_SCHEDULE_PRODUCTSCHEDULE_H
