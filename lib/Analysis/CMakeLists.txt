@@ -3,4 +3,5 @@ add_tile_library(TileAnalysis
   ElementwiseTiling.cpp
   Facts.cpp
   Kernel.cpp
+  SharedMemory.cpp
   LINK TileDialect TileTarget MLIRFuncDialect MLIRMemRefDialect MLIRSCFDialect)

@@ -1,1 +1,5 @@
+add_subdirectory(KernelsToLLVM)
+add_subdirectory(TileToAMDGPU)
 add_subdirectory(TileToLinalg)
+add_subdirectory(TileToNVGPU)
+add_subdirectory(TileToThreads)

@@ -1,1 +1,3 @@
+add_subdirectory(Schedule)
 add_subdirectory(Tensor)
+add_subdirectory(Workgroup)

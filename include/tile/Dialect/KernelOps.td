@@ -25,6 +25,15 @@ def Tile_PreferOp : Tile_Op<"prefer"> {
   let assemblyFormat = "$condition attr-dict";
 }
 
+def Tile_GroupEndsOp : Tile_Op<"group_ends"> {
+  let summary = "Says that a memref divides so many rows into groups, on the host";
+  let description = [{
+    A caller that can read the ends refuses bad ones before the kernel would trap.
+  }];
+  let arguments = (ins AnyMemRef:$ends, Index:$rows);
+  let assemblyFormat = "$ends `,` $rows attr-dict `:` type($ends)";
+}
+
 def Tile_TensorMapOp : Tile_Op<"tensor_map", [Pure]> {
   let summary = "Describes a memref to the copy engine, on the host";
   let description = [{
@@ -151,7 +160,11 @@ class Tile_SlotOp<string mnemonic> : Tile_Op<mnemonic, [
 
 def Tile_AcquireOp : Tile_SlotOp<"acquire"> {
   let summary = "Takes a ring's next slot to fill, once it is free";
-  let arguments = (ins Tile_RingType:$ring);
+  let description = [{
+    `free` promises that a `tile.wait` has come between the slot's last release and this op. That
+    saves a ring that is not signalled a barrier.
+  }];
+  let arguments = (ins Tile_RingType:$ring, UnitAttr:$free);
 }
 
 def Tile_WaitOp : Tile_SlotOp<"wait"> {

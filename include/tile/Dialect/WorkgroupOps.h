@@ -6,6 +6,9 @@
 #include "tile/Dialect/FusedOps.h"
 #include "tile/Dialect/TileAttrs.h"
 
+#include "mlir/IR/Builders.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+
 #include "tile/Dialect/GlobalAccess.h.inc"
 
 #define GET_OP_CLASSES

@@ -19,6 +19,9 @@ def Tile_AllocOp : Tile_Op<"alloc"> {
   let arguments = (ins DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$teams,
                        OptionalAttr<I32Attr>:$offset);
   let results = (outs Res<Tile_SharedType, "", [MemAlloc]>:$buffer);
+  let builders = [OpBuilder<(ins "SharedType":$type, CArg<"unsigned", "1">:$teams), [{
+    build($_builder, $_state, type, teams, IntegerAttr());
+  }]>];
   let assemblyFormat = "attr-dict `:` qualified(type($buffer))";
 }
 

@@ -52,6 +52,7 @@ struct SharedAccess {
   std::optional<int> width;
   /// The pattern repeats across the tile at multiples of this shape.
   std::optional<Point> repeat;
+  bool operator==(const SharedAccess &) const = default;
 };
 
 /// The fewest instructions that the chip has for `access`.

@@ -1,0 +1,1 @@
+tile_tablegen(KernelPasses.td KernelPasses.h.inc -gen-pass-decls,-name=TileKernel)

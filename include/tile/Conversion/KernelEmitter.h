@@ -1,0 +1,211 @@
+// Writes the code that one thread runs for a workgroup program.
+//
+// Everything that is the same on all chips is here: control flow, the tile scheduler, addresses,
+// masks, and the order of matrix instructions. A vendor's subclass supplies the instructions.
+
+#ifndef TILE_CONVERSION_KERNELEMITTER_H
+#define TILE_CONVERSION_KERNELEMITTER_H
+
+#include "tile/Analysis/Accesses.h"
+#include "tile/Support/Int.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::tile {
+
+/// One thread's part of a fragment: a scalar for each register.
+using Registers = SmallVector<Value>;
+
+/// A row and a column, as i32.
+using Position = std::array<Int, 2>;
+
+/// One access of a thread to global memory.
+struct GlobalAddress {
+  /// A flat memref that starts at the tile's first element, the same in all threads.
+  Value window;
+  /// In elements.
+  Int offset;
+  /// Whether to touch the memory at all.
+  Int inside;
+};
+
+class KernelEmitter {
+public:
+  KernelEmitter(const Kernel &kernel, gpu::GPUFuncOp function);
+  virtual ~KernelEmitter() = default;
+
+  /// Fills the function, and replaces the launch by a launch of it.
+  void run();
+
+  /// Its constructor takes the arguments of this class's.
+  using Factory = function_ref<std::unique_ptr<KernelEmitter>(const Kernel &, gpu::GPUFuncOp)>;
+
+  /// Lowers all launches in `module`, which must be scheduled for a chip of `vendor`.
+  static LogicalResult convert(ModuleOp module, Vendor vendor, Factory factory);
+
+protected:
+  //===-- What a vendor supplies ---------------------------------------------------------------===//
+
+  virtual Int threadId() = 0;
+  virtual Int blockId() = 0;
+  virtual void beginKernel() {}
+  virtual void endKernel() {}
+  virtual void annotate(gpu::LaunchFuncOp call) = 0;
+
+  /// The `value` of lane `source`.
+  virtual Int shuffle(Int value, Int source) = 0;
+  /// The same, where all lanes name one source.
+  virtual Int broadcast(Int value, Int source) { return shuffle(value, source); }
+  /// In how many lanes `condition` holds.
+  virtual Int countLanes(Int condition) = 0;
+  virtual void synchronize(int teams) = 0;
+
+  /// In f32, to about one ulp. Both may flush subnormal numbers to zero.
+  virtual Value exp2(Value x) = 0;
+  virtual Value reciprocal(Value x) = 0;
+
+  /// The type of `GlobalAddress::offset`.
+  virtual Type offsetType() { return builder.getIndexType(); }
+  /// Lets a vendor state what its addressing needs of a window.
+  virtual void checkWindow(GlobalAccess) {}
+  /// Gives zeros where the address is not inside.
+  virtual Value loadGlobal(const GlobalAddress &address, VectorType type);
+  virtual void storeGlobal(const GlobalAddress &address, Value vector);
+
+  /// Starts a copy of `type` to `destination` bytes into shared memory.
+  virtual void copyAsync(const GlobalAddress &source, Int destination, VectorType type) = 0;
+  /// Ends the copies of one slot.
+  virtual void commitCopies() {}
+  /// Waits for all but the last `slots` slots of `copies` copies each, and then for all warps.
+  virtual void awaitCopies(int slots, int copies) = 0;
+  /// Follows a thread's writes to shared memory.
+  virtual void publishWrites() {}
+
+  /// The plans other than plain vectors, of which each chip has its own.
+  virtual Registers readSpecial(const AccessPlan &plan, Int address, Type element) = 0;
+  virtual void writeSpecial(const AccessPlan &, Int /*address*/, ArrayRef<Value>) {}
+
+  /// An operand or an accumulator of one matrix instruction, in the form that it takes.
+  virtual Value packMatrix(ArrayRef<Value> registers) { return pack(registers); }
+  virtual Registers unpackMatrix(Value matrix) { return unpack(matrix); }
+  virtual Value multiply(Value lhs, Value rhs, Value accumulator) = 0;
+  /// How many registers of an accumulator pass through a loop as one value.
+  virtual int carriedWidth() { return 1; }
+
+  /// A vendor overrides this for the ops that it lowers in its own way.
+  virtual void emit(Operation *op);
+
+  //===-- Values and control flow (KernelEmitter.cpp) ------------------------------------------===//
+
+  Int i32(int64_t number) { return Int::i32(builder, number); }
+  Int always() { return Int::boolean(builder, true); }
+  /// The kernel's form of a scalar of the workgroup program or of the host.
+  Int scalar(Value value);
+  Value addArgument(Value hostValue);
+  Value pack(ArrayRef<Value> scalars);
+  Registers unpack(Value vector);
+  void emitBlock(Block &block);
+  /// Leaves out the branch if the condition is constant.
+  void when(Int condition, function_ref<void()> then, function_ref<void()> otherwise = nullptr);
+  /// A variable of the thread. LLVM promotes it to a register.
+  Value variable(Int initial);
+
+  //===-- Memory (EmitMemory.cpp) --------------------------------------------------------------===//
+
+  /// A memref of the host, as the kernel sees it.
+  Int size(Value memref, int dim);
+  Int stride(Value memref, int dim);
+  /// A flat memref that starts at the element `indices`.
+  Value window(Value memref, ArrayRef<Int> indices);
+  /// How many rows or columns of the op's tile are before the end, or nothing if all are.
+  std::optional<Int> limit(GlobalAccess op, int tileDim);
+
+  /// All of shared memory as a flat memref.
+  Value sharedMemory(Type element);
+  /// The index there of the element that is `offset` bytes in.
+  Value sharedIndex(Int offset, Type element);
+  Int sharedAddress(Int offset);
+  Value sharedPointer(Int offset);
+
+  /// Whether the window's address and strides suit whole vectors, and it ends on one.
+  Int isAlignedForVectors(GlobalAccess op);
+  /// The part of `tile.copy_out` that threads do.
+  void copyOutByThreads(CopyOutOp op);
+
+  //===-- Rings (EmitRing.cpp) -----------------------------------------------------------------===//
+
+  /// Where one side of a ring is: a slot, and how often it has wrapped, modulo two.
+  struct Cursor {
+    Value slot, phase;
+  };
+  struct Ring {
+    Cursor producer, consumer;
+    int asyncCopies = 0;
+  };
+  Int load(Value variable);
+  /// Gives the results of an acquire or a wait their addresses.
+  void takeSlot(Operation *op, const Cursor &cursor);
+  void advance(const Cursor &cursor, RingType type);
+
+  const Kernel &kernel;
+  gpu::GPUFuncOp function;
+  ImplicitLocOpBuilder builder;
+  ImplicitLocOpBuilder host;
+  /// The current role's threads, and this one's place among them.
+  Crew crew;
+  Value lane, warp;
+  DenseMap<Value, Registers> fragments;
+  /// The offset of each shared buffer, in bytes.
+  IRMapping buffers;
+  DenseMap<Value, Ring> rings;
+
+private:
+  class GlobalAddresses;
+  class SharedAddresses;
+  class TileScheduler;
+
+  /// Adds to the start of the kernel.
+  Value atEntry(function_ref<Value()> build);
+  SmallVector<Value> carry(ValueRange values);
+  void receive(ValueRange values, ValueRange carried);
+  void emitFor(scf::ForOp op);
+  void emitBranch(Operation *op);
+  void emitSlice(SliceOp op);
+  void emitMap(MapOp op);
+  Value silu(Value x, bool precise);
+  void emitTileLoop(ForTilesOp op);
+  void emitMma(MmaOp op);
+  void emitRingOp(Operation *op);
+
+  memref::ExtractStridedMetadataOp metadata(Value memref);
+  Position threadPosition(const RegisterLayout &layout);
+  /// Whether this thread holds the first copy of its elements.
+  Int isFirstCopy(const RegisterLayout &layout);
+  Registers loadWindow(GlobalAccess op, const RegisterLayout &layout, int width);
+  void storeWindow(GlobalAccess op, const RegisterLayout &layout, int width, ArrayRef<Value> values);
+  /// A function that reads the access's pattern at an origin in the buffer.
+  std::function<Registers(Point)> sharedReader(Value buffer, const SharedAccess &access);
+  void writeShared(Value buffer, const SharedAccess &access, ArrayRef<Value> values);
+  void emitCopy(CopyOp op);
+
+  IRMapping scalars;
+  SmallVector<Value> arguments;
+  DenseMap<Value, memref::ExtractStridedMetadataOp> metadataOf;
+  DenseMap<Type, Value> sharedViews;
+  /// The last op that `atEntry` added.
+  Operation *entryEnd = nullptr;
+};
+
+/// Reports an error at the first op that the emitter cannot lower, and rewrites scalar math into
+/// what it can.
+LogicalResult prepareForEmission(const Kernel &kernel);
+
+/// Leaves only math ops that LLVM has instructions for, and `math.exp2` and `tile.silu` in f32.
+LogicalResult expandMath(MapOp op);
+
+} // namespace mlir::tile
+
+#endif // TILE_CONVERSION_KERNELEMITTER_H

@@ -1,0 +1,50 @@
+#include "tile/Analysis/SharedMemory.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+static int alignmentOf(Type type) {
+  if (auto ring = dyn_cast<RingType>(type))
+    return *llvm::max_element(llvm::map_to_vector(ring.getBuffers(), alignmentOf));
+  // Hardware swizzles by the address, so its buffers start where the pattern does.
+  constexpr int kPatternBytes = 1024;
+  return hasDescriptorLayout(cast<SharedType>(type).getTile()) ? kPatternBytes : kVectorBytes;
+}
+
+RingLayout::RingLayout(RingType type) {
+  auto alignedFor = [](int64_t offset, Type next) {
+    return static_cast<int64_t>(llvm::alignTo(offset, alignmentOf(next)));
+  };
+  for (Type buffer : type.getBuffers()) {
+    bufferOffsets.push_back(alignedFor(slotBytes, buffer));
+    slotBytes = bufferOffsets.back() + cast<SharedType>(buffer).getTile().bytes();
+  }
+  slotBytes = alignedFor(slotBytes, type);
+  signalsOffset = slotBytes * type.getSlots();
+}
+
+int64_t mlir::tile::storageBytes(Operation *allocOrRing) {
+  if (auto alloc = dyn_cast<AllocOp>(allocOrRing))
+    return alloc.getType().getTile().bytes();
+  auto ring = cast<RingOp>(allocOrRing);
+  int signals = ring.getSignalled() ? 2 * ring.getType().getSlots() * kSignalBytes : 0;
+  return RingLayout(ring.getType()).signalsOffset + signals;
+}
+
+int mlir::tile::storageAlignment(Operation *allocOrRing) {
+  return alignmentOf(allocOrRing->getResult(0).getType());
+}
+
+LogicalResult mlir::tile::verifyStorageUses(LaunchOp launch) {
+  WalkResult result = launch.walk([&](Operation *op) -> WalkResult {
+    for (Value operand : op->getOperands()) {
+      Operation *source = operand.getDefiningOp();
+      if (isa<SharedType, RingType>(operand.getType()) &&
+          (!isa_and_nonnull<AllocOp, RingOp, AcquireOp, WaitOp>(source) || !launch->isAncestor(source)))
+        return op->emitOpError() << "expected " << operand.getType()
+                                 << " to come straight from the op that makes it";
+    }
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}

@@ -1,0 +1,3 @@
+add_tile_library(TileToAMDGPU
+  TileToAMDGPU.cpp
+  LINK TileToThreads MLIRAMDGPUDialect MLIRPass MLIRROCDLDialect)

@@ -1,0 +1,7 @@
+add_tile_library(TileToNVGPU
+  AmpereEmitter.cpp
+  HopperEmitter.cpp
+  TensorCopies.cpp
+  TileToNVGPU.cpp
+  WarpgroupMma.cpp
+  LINK TileToThreads MLIRNVGPUDialect MLIRNVVMDialect MLIRPass)

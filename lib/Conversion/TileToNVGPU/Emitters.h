@@ -1,0 +1,84 @@
+#ifndef TILE_CONVERSION_TILETONVGPU_EMITTERS_H
+#define TILE_CONVERSION_TILETONVGPU_EMITTERS_H
+
+#include "tile/Conversion/KernelEmitter.h"
+
+namespace mlir::tile {
+
+/// The instructions that every NVIDIA chip since Ampere has: cp.async, ldmatrix and mma.sync.
+class AmpereEmitter : public KernelEmitter {
+public:
+  using KernelEmitter::KernelEmitter;
+
+protected:
+  Int threadId() override;
+  Int blockId() override;
+  void annotate(gpu::LaunchFuncOp call) override;
+  Int shuffle(Int value, Int source) override;
+  Int countLanes(Int condition) override;
+  void synchronize(int teams) override;
+  Value exp2(Value x) override;
+  Value reciprocal(Value x) override;
+  void copyAsync(const GlobalAddress &source, Int destination, VectorType type) override;
+  void commitCopies() override;
+  void awaitCopies(int slots, int copies) override;
+  Registers readSpecial(const AccessPlan &plan, Int address, Type element) override;
+  Value packMatrix(ArrayRef<Value> registers) override;
+  Registers unpackMatrix(Value matrix) override;
+  Value multiply(Value lhs, Value rhs, Value accumulator) override;
+
+  /// Two 16-bit elements as the i32 that `nvvm` ops take.
+  Value toWord(Value pair);
+  /// The mask of all lanes.
+  Value everyLane() { return i32(-1); }
+};
+
+/// Adds warp roles, signalled rings, the tensor copy engine, wgmma and stmatrix.
+class HopperEmitter : public AmpereEmitter {
+public:
+  using AmpereEmitter::AmpereEmitter;
+
+private:
+  void beginKernel() override;
+  void endKernel() override;
+  void annotate(gpu::LaunchFuncOp call) override;
+  void synchronize(int teams) override;
+  void awaitCopies(int slots, int copies) override;
+  void publishWrites() override;
+  void writeSpecial(const AccessPlan &plan, Int address, ArrayRef<Value> values) override;
+  void emit(Operation *op) override;
+
+  // HopperEmitter.cpp
+  void emitRoles(RolesOp op);
+  void setUpSignals(RingOp ring);
+  void emitSignalledRingOp(Operation *op, RingOp ring);
+  Value signal(RingOp ring, Int slot, bool full);
+  void awaitSignal(Value signal, Int phase);
+  void synchronizeCluster();
+  void awaitStores(int pending);
+  /// Holds in one thread of each of `teams` teams.
+  Int isLeader(int teams = 1);
+  int cluster() const { return static_cast<int>(kernel.schedule.getCluster()); }
+
+  // TensorCopies.cpp
+  Value tensorMap(GlobalAccess op, const SharedTile &tile, Point box);
+  SmallVector<Value> coordinates(GlobalAccess op, Position position);
+  void emitTensorLoad(CopyOp op);
+  void emitTensorStore(CopyOutOp op);
+
+  // WarpgroupMma.cpp
+  void emitWarpgroupMma(MmaOp op);
+
+  /// Runs once, in one thread, before anything else.
+  Block *setUp = nullptr;
+  bool inProducers = false;
+  bool storesInBackground = false;
+  /// Of the slot that is being filled.
+  Value expectedBytes;
+  DenseMap<std::tuple<Value, Attribute, int>, Value> tensorMaps;
+  SmallVector<int32_t> tensorMapArguments;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_CONVERSION_TILETONVGPU_EMITTERS_H

@@ -1,0 +1,224 @@
+// Warp roles, and the barriers in shared memory through which they hand slots to each other.
+
+#include "Emitters.h"
+
+#include "tile/Analysis/SharedMemory.h"
+#include "tile/Conversion/KernelPasses.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+namespace {
+/// How the slots of a ring are filled.
+struct Fill {
+  bool byTensorEngine = false, byAsyncCopies = false, byWrites = false;
+  int threads = 0;
+};
+} // namespace
+
+static Fill examineFill(const Kernel &kernel, RingOp ring) {
+  Fill fill;
+  for (Operation *acquire : llvm::make_filter_range(ring->getUsers(), llvm::IsaPred<AcquireOp>)) {
+    fill.threads = kernel.crew(acquire).threads();
+    for (Operation *user : acquire->getUsers()) {
+      auto copy = dyn_cast<CopyOp>(user);
+      CopyEngine engine = copy ? copy.getEngine() : CopyEngine::Registers;
+      fill.byTensorEngine |= engine == CopyEngine::Tensor;
+      fill.byAsyncCopies |= engine == CopyEngine::Async;
+      fill.byWrites |= engine < CopyEngine::Async;
+    }
+  }
+  return fill;
+}
+
+void HopperEmitter::beginKernel() {
+  LaunchOp launch = kernel.launch;
+  auto rings = llvm::to_vector(llvm::make_filter_range(launch.getOps<RingOp>(), [](RingOp ring) { return ring.getSignalled(); }));
+  launch.walk([&](CopyOutOp op) { storesInBackground |= op.getEngine() == CopyEngine::Tensor; });
+  if (!rings.empty() || storesInBackground)
+    when(threadId().equals(0), [&] {
+      setUp = builder.getInsertionBlock();
+      for (RingOp ring : rings)
+        setUpSignals(ring);
+      NVVM::FenceMbarrierInitOp::create(builder);
+    });
+  if (cluster() > 1)
+    synchronizeCluster();
+  else if (!rings.empty())
+    NVVM::Barrier0Op::create(builder);
+  // All of the above overlaps the end of the kernel before, and the next may do the same.
+  NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
+  NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::launch_dependents);
+}
+
+void HopperEmitter::endKernel() {
+  // Shared memory must outlast the engine's reads of it, and the other block's signals to it.
+  if (storesInBackground)
+    awaitStores(0);
+  if (cluster() > 1)
+    synchronizeCluster();
+}
+
+void HopperEmitter::annotate(gpu::LaunchFuncOp call) {
+  AmpereEmitter::annotate(call);
+  call->setAttr(kStartsEarlyAttr, builder.getUnitAttr());
+  if (!tensorMapArguments.empty())
+    function->setAttr(kTensorMapsAttr, builder.getDenseI32ArrayAttr(tensorMapArguments));
+  if (cluster() > 1)
+    function->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(), builder.getDenseI32ArrayAttr({cluster(), 1, 1}));
+}
+
+void HopperEmitter::synchronizeCluster() {
+  NVVM::ClusterArriveRelaxedOp::create(builder, UnitAttr());
+  NVVM::ClusterWaitOp::create(builder, UnitAttr());
+}
+
+void HopperEmitter::synchronize(int teams) {
+  // Barrier 0 is the whole block's. Each role and each team has one of its own.
+  constexpr int kConsumers = 1, kProducers = 2, kFirstTeam = 3;
+  Int barrier = teams > 1 ? Int(builder, warp) / (crew.warps / teams) + kFirstTeam
+                          : i32(inProducers ? kProducers : kConsumers);
+  NVVM::BarrierOp::create(builder, Type(), barrier, i32(crew.threads() / teams), nullptr, Value());
+}
+
+void HopperEmitter::awaitCopies(int slots, int) {
+  NVVM::CpAsyncWaitGroupOp::create(builder, slots);
+  publishWrites();
+  synchronize(1);
+}
+
+void HopperEmitter::awaitStores(int pending) {
+  NVVM::CpAsyncBulkWaitGroupOp::create(builder, pending, builder.getUnitAttr());
+}
+
+/// wgmma and the copy engine see what threads wrote only after a fence.
+void HopperEmitter::publishWrites() {
+  if (kernel.multipliesInSharedMemory() || storesInBackground)
+    NVVM::FenceProxyOp::create(builder, NVVM::ProxyKind::async_shared,
+                               builder.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+}
+
+void HopperEmitter::writeSpecial(const AccessPlan &plan, Int address, ArrayRef<Value> values) {
+  SmallVector<Value> words;
+  for (size_t first = 0; first < values.size(); first += 2)
+    words.push_back(toWord(pack(values.slice(first, 2))));
+  NVVM::StMatrixOp::create(builder, sharedPointer(address), words,
+                           plan.kind == AccessPlan::Kind::Matrix ? NVVM::MMALayout::row : NVVM::MMALayout::col,
+                           builder.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8), NVVM::LdStMatrixEltType::B16);
+}
+
+Int HopperEmitter::isLeader(int teams) {
+  Int elected(builder, NVVM::ElectSyncOp::create(builder, builder.getI1Type(), Value()));
+  return elected & (Int(builder, warp) % (crew.warps / teams)).equals(0);
+}
+
+void HopperEmitter::emitRoles(RolesOp op) {
+  RoleRegisters registers = kernel.registers();
+  Int number(builder, warp);
+  Crew consumers = crew;
+  auto consume = [&] {
+    if (registers.traded)
+      NVVM::SetMaxRegisterOp::create(builder, registers.consumer, NVVM::SetMaxRegisterAction::increase);
+    emitBlock(op.getConsumers().front());
+  };
+  auto produce = [&] {
+    if (registers.traded)
+      NVVM::SetMaxRegisterOp::create(builder, registers.producer, NVVM::SetMaxRegisterAction::decrease);
+    Block &program = op.getProducers().front();
+    if (program.empty())
+      return;
+    inProducers = true;
+    crew = kernel.crew(&program.front());
+    warp = number - consumers.warps;
+    when(Int(builder, warp) < crew.warps, [&] { emitBlock(program); });
+  };
+  when(number < consumers.warps, consume, produce);
+}
+
+Value HopperEmitter::signal(RingOp ring, Int slot, bool full) {
+  int64_t first = *ring.getOffset() + RingLayout(ring.getType()).signalsOffset +
+                  (full ? 0 : ring.getType().getSlots() * kSignalBytes);
+  return sharedPointer(slot * kSignalBytes + first);
+}
+
+void HopperEmitter::setUpSignals(RingOp ring) {
+  Fill fill = examineFill(kernel, ring);
+  int fillers = fill.threads * (int{fill.byAsyncCopies} + int{fill.byWrites}) + int{fill.byTensorEngine};
+  for (int slot = 0; slot < ring.getType().getSlots(); ++slot) {
+    NVVM::MBarrierInitOp::create(builder, signal(ring, i32(slot), true), i32(std::max(fillers, 1)), Value());
+    // A multicast fills the slot in every block of the cluster, so all must have released it.
+    NVVM::MBarrierInitOp::create(builder, signal(ring, i32(slot), false), i32(int64_t{kernel.consumerWarps()} * cluster()), Value());
+  }
+}
+
+void HopperEmitter::awaitSignal(Value signal, Int phase) {
+  auto poll = [&](OpBuilder &, Location, ValueRange) {
+    Int done(builder, NVVM::MBarrierTryWaitOp::create(builder, builder.getI1Type(), signal, phase, Value()));
+    scf::ConditionOp::create(builder, !done, ValueRange());
+  };
+  auto again = [&](OpBuilder &, Location, ValueRange) { scf::YieldOp::create(builder); };
+  scf::WhileOp::create(builder, TypeRange(), ValueRange(), poll, again);
+}
+
+void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
+  const Ring &state = rings[ring];
+  Fill fill = examineFill(kernel, ring);
+  const Cursor &cursor = isa<AcquireOp, CommitOp>(op) ? state.producer : state.consumer;
+  Value barrier = signal(ring, load(cursor.slot), isa<CommitOp, WaitOp>(op));
+
+  if (isa<AcquireOp>(op)) {
+    // A new barrier counts as having just completed the other phase, so the first round is free.
+    awaitSignal(barrier, load(cursor.phase) ^ 1);
+    expectedBytes = i32(0);
+    return takeSlot(op, cursor);
+  }
+  if (isa<WaitOp>(op)) {
+    awaitSignal(barrier, load(cursor.phase));
+    if (fill.byAsyncCopies)
+      publishWrites();
+    return takeSlot(op, cursor);
+  }
+
+  if (isa<CommitOp>(op)) {
+    if (fill.byTensorEngine)
+      NVVM::MBarrierArriveExpectTxOp::create(builder, Type(), barrier, expectedBytes, NVVM::MemScopeKind::CTA, false, isLeader());
+    if (fill.byAsyncCopies)
+      NVVM::CpAsyncMBarrierArriveOp::create(builder, barrier, /*noinc=*/true);
+    if (fill.byWrites)
+      NVVM::MBarrierArriveOp::create(builder, builder.getI64Type(), barrier, Value());
+  } else {
+    // wgmma has finished for the whole warp. Lanes that read for themselves may not have.
+    if (llvm::any_of(ring->getUsers(), [&](Operation *user) {
+          return isa<WaitOp>(user) && !(kernel.multipliesInSharedMemory() && llvm::all_of(user->getUsers(), llvm::IsaPred<MmaOp>));
+        }))
+      NVVM::SyncWarpOp::create(builder, everyLane());
+    when(Int(builder, lane) < cluster(), [&] {
+      if (cluster() == 1) {
+        NVVM::MBarrierArriveOp::create(builder, builder.getI64Type(), barrier, Value());
+        return;
+      }
+      auto remote = builder.getType<LLVM::LLVMPointerType>(static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
+      NVVM::MBarrierArriveOp::create(builder, Type(), NVVM::MapaOp::create(builder, remote, barrier, lane), Value());
+    });
+  }
+  advance(cursor, ring.getType());
+}
+
+void HopperEmitter::emit(Operation *op) {
+  if (auto roles = dyn_cast<RolesOp>(op))
+    return emitRoles(roles);
+  if (isa<AcquireOp, CommitOp, WaitOp, ReleaseOp>(op))
+    if (auto ring = op->getOperand(0).getDefiningOp<RingOp>(); ring.getSignalled())
+      return emitSignalledRingOp(op, ring);
+  if (auto copy = dyn_cast<CopyOp>(op); copy && copy.getEngine() == CopyEngine::Tensor && copy.getTile().getDefiningOp<AcquireOp>())
+    return emitTensorLoad(copy);
+  if (auto copy = dyn_cast<CopyOutOp>(op); copy && copy.getEngine() == CopyEngine::Tensor)
+    return emitTensorStore(copy);
+  if (auto mma = dyn_cast<MmaOp>(op); mma && kernel.multipliesInSharedMemory())
+    return emitWarpgroupMma(mma);
+  if (auto barrier = dyn_cast<BarrierOp>(op); barrier && barrier.getPendingStores())
+    awaitStores(static_cast<int>(*barrier.getPendingStores()));
+  AmpereEmitter::emit(op);
+}

@@ -1,0 +1,52 @@
+// Applies a scalar body to each register.
+
+#include "tile/Conversion/KernelEmitter.h"
+#include "tile/Dialect/TensorOps.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <numbers>
+
+using namespace mlir;
+using namespace mlir::tile;
+
+Value KernelEmitter::silu(Value x, bool precise) {
+  auto constant = [&](double number) -> Value {
+    return arith::ConstantOp::create(builder, builder.getF32FloatAttr(static_cast<float>(number)));
+  };
+  auto times = [&](Value a, Value b) -> Value { return arith::MulFOp::create(builder, a, b); };
+  auto less = [&](Value a, Value b) -> Value { return arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, a, b); };
+  auto overOnePlus = [&](Value a, Value b) {
+    return times(a, reciprocal(arith::AddFOp::create(builder, b, constant(1))));
+  };
+
+  // Far below this the result is zero, and -inf would otherwise be multiplied by zero.
+  Value floor = constant(-256);
+  Value finite = arith::SelectOp::create(builder, less(x, floor), floor, x);
+  if (!precise)
+    return overOnePlus(finite, exp2(times(x, constant(-std::numbers::log2e))));
+  // exp(-x) overflows below -88, where the result is still a normal f32. Its square root does not.
+  Value root = exp2(times(math::AbsFOp::create(builder, x), constant(-std::numbers::log2e / 2)));
+  Value scaled = overOnePlus(finite, times(root, root));
+  return arith::SelectOp::create(builder, less(x, constant(0)), times(times(scaled, root), root), scaled);
+}
+
+void KernelEmitter::emitMap(MapOp op) {
+  bool precise = bytesOf(op.getType().getElementType()) > 2;
+  Registers results;
+  for (int number = 0; number < count(op.getType().getLayout().getValue().registers); ++number) {
+    IRMapping values;
+    for (auto [argument, input] : llvm::zip_equal(op.getBody()->getArguments(), op.getInputs()))
+      values.map(argument, fragments[input][number]);
+    for (Operation &step : op.getBody()->without_terminator()) {
+      if (isa<SiluOp>(step))
+        values.map(step.getResult(0), silu(values.lookup(step.getOperand(0)), precise));
+      else if (isa<math::Exp2Op>(step))
+        values.map(step.getResult(0), exp2(values.lookup(step.getOperand(0))));
+      else
+        builder.clone(step, values);
+    }
+    results.push_back(values.lookup(op.getBody()->getTerminator()->getOperand(0)));
+  }
+  fragments[op] = std::move(results);
+}

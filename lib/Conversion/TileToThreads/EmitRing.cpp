@@ -1,0 +1,54 @@
+// Rings that all warps use in step: a barrier at each wait orders everything.
+
+#include "tile/Analysis/SharedMemory.h"
+#include "tile/Conversion/KernelEmitter.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+Int KernelEmitter::load(Value variable) {
+  return {builder, memref::LoadOp::create(builder, variable, ValueRange())};
+}
+
+void KernelEmitter::takeSlot(Operation *op, const Cursor &cursor) {
+  auto ring = op->getOperand(0).getDefiningOp<RingOp>();
+  RingLayout layout(ring.getType());
+  Int slot = ring.getType().getSlots() == 1 ? i32(0) : load(cursor.slot) * layout.slotBytes;
+  for (auto [buffer, offset] : llvm::zip_equal(op->getResults(), layout.bufferOffsets))
+    buffers.map(buffer, slot + (*ring.getOffset() + offset));
+}
+
+void KernelEmitter::advance(const Cursor &cursor, RingType type) {
+  Int next = load(cursor.slot) + 1;
+  Int wraps = next.equals(type.getSlots());
+  memref::StoreOp::create(builder, wraps.select(i32(0), next), cursor.slot, ValueRange());
+  memref::StoreOp::create(builder, load(cursor.phase) ^ wraps.toI32(), cursor.phase, ValueRange());
+}
+
+void KernelEmitter::emitRingOp(Operation *op) {
+  if (auto created = dyn_cast<RingOp>(op)) {
+    auto start = [&] { return Cursor{variable(i32(0)), variable(i32(0))}; };
+    rings[created] = {start(), start()};
+    return;
+  }
+  Ring &ring = rings[op->getOperand(0)];
+  auto type = cast<RingType>(op->getOperand(0).getType());
+  if (auto acquire = dyn_cast<AcquireOp>(op)) {
+    if (!acquire.getFree())
+      synchronize(1);
+    ring.asyncCopies = 0;
+    takeSlot(op, ring.producer);
+  } else if (isa<CommitOp>(op)) {
+    if (ring.asyncCopies)
+      commitCopies();
+    advance(ring.producer, type);
+  } else if (auto wait = dyn_cast<WaitOp>(op)) {
+    if (ring.asyncCopies)
+      awaitCopies(static_cast<int>(wait.getAhead()), ring.asyncCopies);
+    else
+      synchronize(1);
+    takeSlot(op, ring.consumer);
+  } else {
+    advance(ring.consumer, type);
+  }
+}

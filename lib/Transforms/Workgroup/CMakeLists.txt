@@ -1,0 +1,11 @@
+add_tile_library(TileWorkgroupTransforms
+  AllocateShared.cpp
+  AssignLayouts.cpp
+  InsertBarriers.cpp
+  Pad.cpp
+  PadShared.cpp
+  PipelineLoops.cpp
+  SpecializeWarps.cpp
+  ToWorkgroups.cpp
+  TrimRows.cpp
+  LINK TileAnalysis TileSchedule MLIRPass)
