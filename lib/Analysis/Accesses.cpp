@@ -26,7 +26,8 @@ int mlir::tile::provenWidth(GlobalAccess op) {
   if (!isContiguous(op))
     return 1;
   int major = majorDim(op), dim = op.getDims()[major];
-  int64_t width = knownAlignment(op.getMemref()) / bytesOf(op.getMemref().getType().getElementType());
+  int64_t width =
+      knownAlignment(op.getMemref()) / bytesOf(op.getMemref().getType().getElementType());
   width = std::gcd(width, knownDivisor(op.getIndices()[dim]));
   if (!op.getInBounds()[major])
     width = std::gcd(width, op.getEnd(major) ? knownDivisor(op.getEnd(major))
@@ -41,7 +42,8 @@ bool mlir::tile::suitsTensorMap(Value memref) {
          knownAlignment(memref) == kVectorBytes;
 }
 
-SharedAccess mlir::tile::copyAccess(const Kernel &kernel, GlobalAccess op, Value buffer, int width) {
+SharedAccess mlir::tile::copyAccess(const Kernel &kernel, GlobalAccess op, Value buffer,
+                                    int width) {
   Crew crew = kernel.crew(op);
   if (auto alloc = buffer.getDefiningOp<AllocOp>())
     crew.teams = static_cast<int>(alloc.getTeams());
@@ -55,9 +57,10 @@ SharedAccess mlir::tile::copyAccess(const Kernel &kernel, GlobalAccess op, Value
 SmallVector<int, 2> mlir::tile::copyOutWidths(CopyOutOp op) {
   MemRefType type = op.getMemref().getType();
   int proven = provenWidth(op), whole = kVectorBytes / bytesOf(type.getElementType());
-  bool mayAlign = isContiguous(op) && llvm::all_of(type.getStridesAndOffset().first, [&](int64_t s) {
-    return s == 1 || ShapedType::isDynamic(s) || s % whole == 0;
-  });
+  bool mayAlign =
+      isContiguous(op) && llvm::all_of(type.getStridesAndOffset().first, [&](int64_t s) {
+        return s == 1 || ShapedType::isDynamic(s) || s % whole == 0;
+      });
   if (proven < whole && mayAlign)
     return {whole, proven};
   return {proven};
@@ -67,7 +70,8 @@ SharedAccess mlir::tile::operandAccess(const Kernel &kernel, MmaOp op, bool isLh
   MmaTiling tiling = kernel.tiling(op);
   if (isLhs)
     return {tiling.lhs(), Direction::Read, std::nullopt, Point{tiling.shape[kRow], tiling.depth()}};
-  return {tiling.rhs(), Direction::Read, std::nullopt, Point{tiling.depth(), tiling.shape[kColumn]}};
+  return {tiling.rhs(), Direction::Read, std::nullopt,
+          Point{tiling.depth(), tiling.shape[kColumn]}};
 }
 
 SmallVector<SharedAccess, 2> mlir::tile::threadAccesses(const Kernel &kernel, OpOperand &use) {

@@ -142,7 +142,8 @@ static std::optional<int64_t> argumentMaximum(BlockArgument argument, int depth)
     return std::nullopt;
   ScheduleAttr schedule = tiles->getParentOfType<LaunchOp>().getScheduleAttr();
   int64_t width = tiles.getTile()[kColumn];
-  return last(tiles.getColumns(), width * std::max(1U, schedule ? schedule.getCluster() : 1), width);
+  return last(tiles.getColumns(), width * std::max(1U, schedule ? schedule.getCluster() : 1),
+              width);
 }
 
 static std::optional<int64_t> maximum(Value integer, int depth) {

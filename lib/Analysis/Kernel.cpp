@@ -79,7 +79,8 @@ LogicalResult mlir::tile::forEachKernel(Operation *root,
   SmallVector<LaunchOp> launches;
   WalkResult search = root->walk([&](Operation *op) -> WalkResult {
     if (isa<FusedGemmOp, ElementwiseOp>(op))
-      return op->emitOpError("expected a 'tile.launch' in its place; run --tile-to-workgroups first");
+      return op->emitOpError(
+          "expected a 'tile.launch' in its place; run --tile-to-workgroups first");
     if (auto launch = dyn_cast<LaunchOp>(op))
       launches.push_back(launch);
     return success();

@@ -40,7 +40,8 @@ LogicalResult mlir::tile::verifyStorageUses(LaunchOp launch) {
     for (Value operand : op->getOperands()) {
       Operation *source = operand.getDefiningOp();
       if (isa<SharedType, RingType>(operand.getType()) &&
-          (!isa_and_nonnull<AllocOp, RingOp, AcquireOp, WaitOp>(source) || !launch->isAncestor(source)))
+          (!isa_and_nonnull<AllocOp, RingOp, AcquireOp, WaitOp>(source) ||
+           !launch->isAncestor(source)))
         return op->emitOpError() << "expected " << operand.getType()
                                  << " to come straight from the op that makes it";
     }

@@ -44,7 +44,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
       std::max({kPack, stages, producers, cluster, blocks, band, rowStep, piece, buffers});
   if (largest > kMaxCount)
     return emitError() << "expected counts of at most " << kMaxCount << ", found " << largest;
-  return success(succeeded(verifyList("tile", tile, 3)) && succeeded(verifyList("warps", warps, 2)));
+  return success(succeeded(verifyList("tile", tile, 3)) &&
+                 succeeded(verifyList("warps", warps, 2)));
 }
 
 static ParseResult parseFactors(AsmParser &parser, StringRef name, Factors &factors) {

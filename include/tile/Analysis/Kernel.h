@@ -44,7 +44,9 @@ public:
   /// The threads that execute `op`.
   Crew crew(Operation *op) const;
 
-  const MatrixInstruction &instruction() const { return *target.findInstruction(schedule.getMma().getValue()); }
+  const MatrixInstruction &instruction() const {
+    return *target.findInstruction(schedule.getMma().getValue());
+  }
   bool multipliesInSharedMemory() const {
     return instruction().kind == MatrixInstruction::Kind::Warpgroup;
   }

@@ -29,11 +29,27 @@ struct CompileOptions {
   /// Fields of `#tile.schedule`, such as "tile = [64, 128, 64], stages = 3", for each product that
   /// has no schedule of its own.
   std::string schedule;
+  /// Overlaps copies with arithmetic. Results are the same without.
+  bool pipelineLoops = true;
 };
 
 /// Compiles a copy of `source`, with one variant for each entry. Failures are reported to the
 /// context's diagnostic handlers.
 FailureOr<runtime::Artifact> compile(ModuleOp source, const CompileOptions &options);
+
+enum class Output : uint8_t {
+  /// PTX, or AMD's ISA.
+  Assembly,
+  /// A cubin or an HSACO.
+  Binary,
+  /// The LLVM IR that the back end is given.
+  Llvm,
+  /// For each kernel: its schedule and why, its resources, and its bank conflicts.
+  Report,
+};
+
+/// Compiles a copy of `source` to one file that holds the kernels of all entries.
+FailureOr<std::string> compileToFile(ModuleOp source, const CompileOptions &options, Output output);
 
 } // namespace mlir::tile
 

@@ -47,7 +47,8 @@ public:
   static LogicalResult convert(ModuleOp module, Vendor vendor, Factory factory);
 
 protected:
-  //===-- What a vendor supplies ---------------------------------------------------------------===//
+  //===-- What a vendor supplies
+  //---------------------------------------------------------------===//
 
   virtual Int threadId() = 0;
   virtual Int blockId() = 0;
@@ -98,7 +99,8 @@ protected:
   /// A vendor overrides this for the ops that it lowers in its own way.
   virtual void emit(Operation *op);
 
-  //===-- Values and control flow (KernelEmitter.cpp) ------------------------------------------===//
+  //===-- Values and control flow (KernelEmitter.cpp)
+  //------------------------------------------===//
 
   Int i32(int64_t number) { return Int::i32(builder, number); }
   Int always() { return Int::boolean(builder, true); }
@@ -113,7 +115,8 @@ protected:
   /// A variable of the thread. LLVM promotes it to a register.
   Value variable(Int initial);
 
-  //===-- Memory (EmitMemory.cpp) --------------------------------------------------------------===//
+  //===-- Memory (EmitMemory.cpp)
+  //--------------------------------------------------------------===//
 
   /// A memref of the host, as the kernel sees it.
   Int size(Value memref, int dim);
@@ -135,7 +138,8 @@ protected:
   /// The part of `tile.copy_out` that threads do.
   void copyOutByThreads(CopyOutOp op);
 
-  //===-- Rings (EmitRing.cpp) -----------------------------------------------------------------===//
+  //===-- Rings (EmitRing.cpp)
+  //-----------------------------------------------------------------===//
 
   /// Where one side of a ring is: a slot, and how often it has wrapped, modulo two.
   struct Cursor {
@@ -185,7 +189,8 @@ private:
   /// Whether this thread holds the first copy of its elements.
   Int isFirstCopy(const RegisterLayout &layout);
   Registers loadWindow(GlobalAccess op, const RegisterLayout &layout, int width);
-  void storeWindow(GlobalAccess op, const RegisterLayout &layout, int width, ArrayRef<Value> values);
+  void storeWindow(GlobalAccess op, const RegisterLayout &layout, int width,
+                   ArrayRef<Value> values);
   /// A function that reads the access's pattern at an origin in the buffer.
   std::function<Registers(Point)> sharedReader(Value buffer, const SharedAccess &access);
   void writeShared(Value buffer, const SharedAccess &access, ArrayRef<Value> values);

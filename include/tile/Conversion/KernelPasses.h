@@ -1,4 +1,5 @@
-// The passes that take workgroup programs to the code of one thread. KernelPasses.td describes each.
+// The passes that take workgroup programs to the code of one thread. KernelPasses.td describes
+// each.
 
 #ifndef TILE_CONVERSION_KERNELPASSES_H
 #define TILE_CONVERSION_KERNELPASSES_H

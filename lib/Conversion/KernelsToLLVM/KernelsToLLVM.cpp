@@ -39,12 +39,14 @@ static void makePlainFunction(gpu::GPUFuncOp kernel, Vendor vendor) {
   ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
   auto function = func::FuncOp::create(builder, kernel.getName(), kernel.getFunctionType());
   function->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
-  function->setAttr(vendor == Vendor::Nvidia ? "nvvm.kernel" : "rocdl.kernel", builder.getUnitAttr());
+  function->setAttr(vendor == Vendor::Nvidia ? "nvvm.kernel" : "rocdl.kernel",
+                    builder.getUnitAttr());
   if (auto maps = dyn_cast_or_null<DenseI32ArrayAttr>(function->removeAttr(kTensorMapsAttr)))
     for (int32_t index : maps.asArrayRef()) {
       function.setArgAttr(index, LLVM::LLVMDialect::getByValAttrName(),
                           TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), kMapBytes)));
-      function.setArgAttr(index, LLVM::LLVMDialect::getAlignAttrName(), builder.getI64IntegerAttr(kMapAlignment));
+      function.setArgAttr(index, LLVM::LLVMDialect::getAlignAttrName(),
+                          builder.getI64IntegerAttr(kMapAlignment));
       function.setArgAttr(index, "nvvm.grid_constant", builder.getUnitAttr());
     }
   function.getBody().takeBody(kernel.getBody());
@@ -85,7 +87,8 @@ struct KernelsToLLVM : tile::impl::TileKernelsToLLVMBase<KernelsToLLVM> {
       populateNVVMToLLVMConversionPatterns(patterns);
     } else {
       amdgpu::populateCommonGPUTypeAndAttributeConversions(types);
-      populateAMDGPUToROCDLConversionPatterns(types, patterns, *amdgpu::Chipset::parse(target->name));
+      populateAMDGPUToROCDLConversionPatterns(types, patterns,
+                                              *amdgpu::Chipset::parse(target->name));
     }
     populateSCFToControlFlowConversionPatterns(patterns);
     arith::populateArithToLLVMConversionPatterns(types, patterns);
@@ -100,10 +103,12 @@ struct KernelsToLLVM : tile::impl::TileKernelsToLLVMBase<KernelsToLLVM> {
     legal.addLegalDialect("llvm", "rocdl");
     legal.addLegalOp<gpu::GPUModuleOp, UnrealizedConversionCastOp>();
     // The ops that LLVM has no intrinsic for become inline PTX.
-    legal.addDynamicallyLegalDialect([](Operation *op) {
-      auto ptx = dyn_cast<NVVM::BasicPtxBuilderInterface>(op);
-      return !ptx || ptx.hasIntrinsic();
-    }, "nvvm");
+    legal.addDynamicallyLegalDialect(
+        [](Operation *op) {
+          auto ptx = dyn_cast<NVVM::BasicPtxBuilderInterface>(op);
+          return !ptx || ptx.hasIntrinsic();
+        },
+        "nvvm");
     if (failed(applyFullConversion(module, legal, std::move(patterns))))
       return signalPassFailure();
     SmallVector<UnrealizedConversionCastOp> casts;

@@ -25,24 +25,29 @@ public:
 
 private:
   Int threadId() override {
-    auto range = LLVM::ConstantRangeAttr::get(builder.getContext(), 32, 0, int64_t{kernel.warps()} * crew.lanes);
+    auto range = LLVM::ConstantRangeAttr::get(builder.getContext(), 32, 0,
+                                              int64_t{kernel.warps()} * crew.lanes);
     return {builder, ROCDL::ThreadIdXOp::create(builder, builder.getI32Type(), range)};
   }
 
-  Int blockId() override { return {builder, ROCDL::BlockIdXOp::create(builder, builder.getI32Type())}; }
+  Int blockId() override {
+    return {builder, ROCDL::BlockIdXOp::create(builder, builder.getI32Type())};
+  }
 
   void annotate(gpu::LaunchFuncOp) override {
     constexpr int kSimds = 4;
     std::string threads = std::to_string(kernel.warps() * crew.lanes);
     function->setAttr("rocdl.flat_work_group_size", builder.getStringAttr(threads + "," + threads));
     // The back end cannot see dynamic LDS, so it is told how many waves will really be resident.
-    int waves = llvm::divideCeilSigned(kernel.warps() * static_cast<int>(kernel.schedule.getBlocks()), kSimds);
+    int waves = llvm::divideCeilSigned(
+        kernel.warps() * static_cast<int>(kernel.schedule.getBlocks()), kSimds);
     if (kernel.schedule.getPiece())
       function->setAttr("rocdl.waves_per_eu", builder.getI32IntegerAttr(waves));
   }
 
   Int shuffle(Int value, Int source) override {
-    return {builder, ROCDL::DsBpermuteOp::create(builder, value.type(), (source & (crew.lanes - 1)) * 4, value)};
+    return {builder, ROCDL::DsBpermuteOp::create(builder, value.type(),
+                                                 (source & (crew.lanes - 1)) * 4, value)};
   }
 
   Int broadcast(Int value, Int source) override {
@@ -63,31 +68,40 @@ private:
 
   /// A buffer starts at each tile, so tensors may be of any size, but one tile must fit a buffer.
   void checkWindow(GlobalAccess op) override {
-    if (!checkedWindows.insert({op.getMemref(), op.getTileShape()[kRow], op.getTileShape()[kColumn]}).second)
+    if (!checkedWindows
+             .insert({op.getMemref(), op.getTileShape()[kRow], op.getTileShape()[kColumn]})
+             .second)
       return;
     auto metadata = memref::ExtractStridedMetadataOp::create(host, op.getMemref());
-    SmallVector<OpFoldResult> sizes = metadata.getConstifiedMixedSizes(), strides = metadata.getConstifiedMixedStrides();
+    SmallVector<OpFoldResult> sizes = metadata.getConstifiedMixedSizes(),
+                              strides = metadata.getConstifiedMixedStrides();
     auto value = [&](OpFoldResult number) {
-      return isa<Value>(number) ? Int(host, cast<Value>(number)) : Int::index(host, *getConstantIntValue(number));
+      return isa<Value>(number) ? Int(host, cast<Value>(number))
+                                : Int::index(host, *getConstantIntValue(number));
     };
     Int span = Int::index(host, 1);
     for (auto [dim, extent] : llvm::zip_equal(op.getDims(), op.getTileShape()))
       if (dim >= 0)
         span = span + (value(sizes[dim]).min(extent) - 1) * value(strides[dim]);
-    Int fits = span <= (INT32_MAX - kVectorBytes) / bytesOf(op.getMemref().getType().getElementType());
+    Int fits =
+        span <= (INT32_MAX - kVectorBytes) / bytesOf(op.getMemref().getType().getElementType());
     if (!fits.isAlwaysTrue())
-      cf::AssertOp::create(host, fits, "expected strides with which a tile spans under 2 GiB, the reach of an AMD buffer");
+      cf::AssertOp::create(
+          host, fits,
+          "expected strides with which a tile spans under 2 GiB, the reach of an AMD buffer");
   }
 
   /// The hardware's range check is the mask: it reads zero and drops writes past a buffer's end.
   static Int maskedOffset(const GlobalAddress &address) {
-    return address.inside.select(address.offset, cast<MemRefType>(address.window.getType()).getDimSize(0));
+    return address.inside.select(address.offset,
+                                 cast<MemRefType>(address.window.getType()).getDimSize(0));
   }
 
   Value loadGlobal(const GlobalAddress &address, VectorType type) override {
     if (type.getElementType().isInteger(1))
       return KernelEmitter::loadGlobal(address, type);
-    return amdgpu::RawBufferLoadOp::create(builder, type, address.window, Value(maskedOffset(address)),
+    return amdgpu::RawBufferLoadOp::create(builder, type, address.window,
+                                           Value(maskedOffset(address)),
                                            /*boundsCheck=*/true, IntegerAttr(), Value());
   }
 
@@ -109,28 +123,34 @@ private:
     Int start = (base + Int(builder, window.getOffsets().front()) * bytes).toI64();
     Value resource = ROCDL::MakeBufferRsrcOp::create(
         builder, builder.getType<LLVM::LLVMPointerType>(kResourceSpace),
-        LLVM::IntToPtrOp::create(builder, builder.getType<LLVM::LLVMPointerType>(), start),
-        Int::constant(builder, builder.getI16Type(), 0), start.like(window.getType().getDimSize(0) * bytes), i32(kResourceFlags));
-    ROCDL::RawPtrBufferLoadLdsOp::create(builder, TypeRange(),
-        ValueRange{resource, sharedPointer(destination), i32(type.getNumElements() * bytes), maskedOffset(source) * bytes, i32(0), i32(0), i32(0)});
+        LLVM::IntToPtrOp::create(builder, builder.getType<LLVM::LLVMPointerType>(), Value(start)),
+        Int::constant(builder, builder.getI16Type(), 0),
+        start.like(window.getType().getDimSize(0) * bytes), i32(kResourceFlags));
+    ROCDL::RawPtrBufferLoadLdsOp::create(
+        builder, TypeRange(),
+        ValueRange{resource, sharedPointer(destination), i32(type.getNumElements() * bytes),
+                   maskedOffset(source) * bytes, i32(0), i32(0), i32(0)});
   }
 
   void awaitCopies(int slots, int copies) override {
     constexpr int kMostCounted = 63;
     // The fence in amdgpu.lds_barrier would wait for the copies of later slots as well.
-    amdgpu::MemoryCounterWaitOp::create(builder, builder.getI32IntegerAttr(std::min(slots * copies, kMostCounted)),
-                                        IntegerAttr(), builder.getI32IntegerAttr(0), IntegerAttr(), IntegerAttr());
+    amdgpu::MemoryCounterWaitOp::create(
+        builder, builder.getI32IntegerAttr(std::min(slots * copies, kMostCounted)), IntegerAttr(),
+        builder.getI32IntegerAttr(0), IntegerAttr(), IntegerAttr());
     ROCDL::SBarrierOp::create(builder);
   }
 
   Registers readSpecial(const AccessPlan &plan, Int address, Type element) override {
     return unpack(amdgpu::TransposeLoadOp::create(builder, VectorType::get(plan.width, element),
-                                                  sharedMemory(element), sharedIndex(address, element)));
+                                                  sharedMemory(element),
+                                                  sharedIndex(address, element)));
   }
 
   Value multiply(Value lhs, Value rhs, Value accumulator) override {
     const MatrixInstruction &instruction = kernel.instruction();
-    return amdgpu::MFMAOp::create(builder, instruction.m, instruction.n, instruction.k, 1, lhs, rhs, accumulator);
+    return amdgpu::MFMAOp::create(builder, instruction.m, instruction.n, instruction.k, 1, lhs, rhs,
+                                  accumulator);
   }
 
   int carriedWidth() override { return count(kernel.instruction().accumulator.registers); }
@@ -147,7 +167,8 @@ private:
 
 struct ConvertTileToAMDGPU : tile::impl::ConvertTileToAMDGPUBase<ConvertTileToAMDGPU> {
   void runOnOperation() override {
-    auto factory = [](const Kernel &kernel, gpu::GPUFuncOp function) -> std::unique_ptr<KernelEmitter> {
+    auto factory = [](const Kernel &kernel,
+                      gpu::GPUFuncOp function) -> std::unique_ptr<KernelEmitter> {
       return std::make_unique<CdnaEmitter>(kernel, function);
     };
     if (failed(KernelEmitter::convert(getOperation(), Vendor::Amd, factory)))

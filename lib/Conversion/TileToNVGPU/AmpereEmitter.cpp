@@ -9,11 +9,14 @@ using namespace mlir;
 using namespace mlir::tile;
 
 Int AmpereEmitter::threadId() {
-  auto range = LLVM::ConstantRangeAttr::get(builder.getContext(), 32, 0, int64_t{kernel.warps()} * crew.lanes);
+  auto range = LLVM::ConstantRangeAttr::get(builder.getContext(), 32, 0,
+                                            int64_t{kernel.warps()} * crew.lanes);
   return {builder, NVVM::ThreadIdXOp::create(builder, builder.getI32Type(), range)};
 }
 
-Int AmpereEmitter::blockId() { return {builder, NVVM::BlockIdXOp::create(builder, builder.getI32Type())}; }
+Int AmpereEmitter::blockId() {
+  return {builder, NVVM::BlockIdXOp::create(builder, builder.getI32Type())};
+}
 
 void AmpereEmitter::annotate(gpu::LaunchFuncOp) {
   function->setAttr(NVVM::NVVMDialect::getReqntidAttrName(), function.getKnownBlockSizeAttr());
@@ -29,27 +32,34 @@ Int AmpereEmitter::shuffle(Int value, Int source) {
 }
 
 Int AmpereEmitter::countLanes(Int condition) {
-  Value votes = NVVM::VoteSyncOp::create(builder, builder.getI32Type(), everyLane(), condition, NVVM::VoteSyncKind::ballot);
+  Value votes = NVVM::VoteSyncOp::create(builder, builder.getI32Type(), everyLane(), condition,
+                                         NVVM::VoteSyncKind::ballot);
   return {builder, math::CtPopOp::create(builder, votes)};
 }
 
 void AmpereEmitter::synchronize(int) { NVVM::Barrier0Op::create(builder); }
 
 Value AmpereEmitter::exp2(Value x) {
-  return LLVM::CallIntrinsicOp::create(builder, x.getType(), builder.getStringAttr("llvm.nvvm.ex2.approx.ftz"), x).getResult(0);
+  return LLVM::CallIntrinsicOp::create(builder, x.getType(),
+                                       builder.getStringAttr("llvm.nvvm.ex2.approx.ftz"), x)
+      .getResult(0);
 }
 
-Value AmpereEmitter::reciprocal(Value x) { return NVVM::RcpApproxFtzF32Op::create(builder, x.getType(), x); }
+Value AmpereEmitter::reciprocal(Value x) {
+  return NVVM::RcpApproxFtzF32Op::create(builder, x.getType(), x);
+}
 
 void AmpereEmitter::copyAsync(const GlobalAddress &source, Int destination, VectorType type) {
   Type element = type.getElementType();
   int64_t width = type.getNumElements();
   // Reading no elements fills the destination with zeros.
-  Value elements = source.inside.isAlwaysTrue() ? Value() : source.inside.select(Int::index(builder, width), 0);
+  Value elements =
+      source.inside.isAlwaysTrue() ? Value() : source.inside.select(Int::index(builder, width), 0);
   UnitAttr bypassL1 = width * bytesOf(element) == kVectorBytes ? builder.getUnitAttr() : nullptr;
-  nvgpu::DeviceAsyncCopyOp::create(builder, builder.getType<nvgpu::DeviceAsyncTokenType>(), sharedMemory(element),
-                                   sharedIndex(destination, element), source.window, Value(source.offset),
-                                   builder.getIndexAttr(width), elements, bypassL1);
+  nvgpu::DeviceAsyncCopyOp::create(builder, builder.getType<nvgpu::DeviceAsyncTokenType>(),
+                                   sharedMemory(element), sharedIndex(destination, element),
+                                   source.window, Value(source.offset), builder.getIndexAttr(width),
+                                   elements, bypassL1);
 }
 
 void AmpereEmitter::commitCopies() { NVVM::CpAsyncCommitGroupOp::create(builder); }
@@ -61,9 +71,9 @@ void AmpereEmitter::awaitCopies(int slots, int) {
 
 Registers AmpereEmitter::readSpecial(const AccessPlan &plan, Int address, Type element) {
   int matrices = static_cast<int>(plan.registers.front().size() / 2);
-  return unpackMatrix(nvgpu::LdMatrixOp::create(builder, VectorType::get({matrices, 2}, element), sharedMemory(element),
-                                                sharedIndex(address, element),
-                                                plan.kind == AccessPlan::Kind::TransposedMatrix, matrices));
+  return unpackMatrix(nvgpu::LdMatrixOp::create(
+      builder, VectorType::get({matrices, 2}, element), sharedMemory(element),
+      sharedIndex(address, element), plan.kind == AccessPlan::Kind::TransposedMatrix, matrices));
 }
 
 /// The `nvgpu` ops take a row for each pair of elements.
@@ -91,7 +101,9 @@ Registers AmpereEmitter::unpackMatrix(Value matrix) {
   return registers;
 }
 
-Value AmpereEmitter::toWord(Value pair) { return LLVM::BitcastOp::create(builder, builder.getI32Type(), pair); }
+Value AmpereEmitter::toWord(Value pair) {
+  return LLVM::BitcastOp::create(builder, builder.getI32Type(), pair);
+}
 
 Value AmpereEmitter::multiply(Value lhs, Value rhs, Value accumulator) {
   const MatrixInstruction &instruction = kernel.instruction();
@@ -104,10 +116,12 @@ Value AmpereEmitter::multiply(Value lhs, Value rhs, Value accumulator) {
     return llvm::map_to_vector(pairsOf(builder, matrix), [&](Value pair) { return toWord(pair); });
   };
   Registers sums = unpackMatrix(accumulator);
-  auto type = LLVM::LLVMStructType::getLiteral(builder.getContext(), SmallVector<Type>(sums.size(), builder.getF32Type()));
-  Value result = NVVM::MmaOp::create(builder, type, words(lhs), words(rhs), sums, shape, std::nullopt, std::nullopt,
-                                     std::array{NVVM::MMATypes::bf16, NVVM::MMATypes::bf16},
-                                     std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+  auto type = LLVM::LLVMStructType::getLiteral(
+      builder.getContext(), SmallVector<Type>(sums.size(), builder.getF32Type()));
+  Value result =
+      NVVM::MmaOp::create(builder, type, words(lhs), words(rhs), sums, shape, std::nullopt,
+                          std::nullopt, std::array{NVVM::MMATypes::bf16, NVVM::MMATypes::bf16},
+                          std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
   for (auto [index, sum] : llvm::enumerate(sums))
     sum = LLVM::ExtractValueOp::create(builder, result, static_cast<int64_t>(index));
   return packMatrix(sums);

@@ -35,7 +35,8 @@ static Fill examineFill(const Kernel &kernel, RingOp ring) {
 
 void HopperEmitter::beginKernel() {
   LaunchOp launch = kernel.launch;
-  auto rings = llvm::to_vector(llvm::make_filter_range(launch.getOps<RingOp>(), [](RingOp ring) { return ring.getSignalled(); }));
+  auto rings = llvm::to_vector(llvm::make_filter_range(
+      launch.getOps<RingOp>(), [](RingOp ring) { return ring.getSignalled(); }));
   launch.walk([&](CopyOutOp op) { storesInBackground |= op.getEngine() == CopyEngine::Tensor; });
   if (!rings.empty() || storesInBackground)
     when(threadId().equals(0), [&] {
@@ -67,7 +68,8 @@ void HopperEmitter::annotate(gpu::LaunchFuncOp call) {
   if (!tensorMapArguments.empty())
     function->setAttr(kTensorMapsAttr, builder.getDenseI32ArrayAttr(tensorMapArguments));
   if (cluster() > 1)
-    function->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(), builder.getDenseI32ArrayAttr({cluster(), 1, 1}));
+    function->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(),
+                      builder.getDenseI32ArrayAttr({cluster(), 1, 1}));
 }
 
 void HopperEmitter::synchronizeCluster() {
@@ -96,17 +98,19 @@ void HopperEmitter::awaitStores(int pending) {
 /// wgmma and the copy engine see what threads wrote only after a fence.
 void HopperEmitter::publishWrites() {
   if (kernel.multipliesInSharedMemory() || storesInBackground)
-    NVVM::FenceProxyOp::create(builder, NVVM::ProxyKind::async_shared,
-                               builder.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+    NVVM::FenceProxyOp::create(
+        builder, NVVM::ProxyKind::async_shared,
+        builder.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
 }
 
 void HopperEmitter::writeSpecial(const AccessPlan &plan, Int address, ArrayRef<Value> values) {
   SmallVector<Value> words;
   for (size_t first = 0; first < values.size(); first += 2)
     words.push_back(toWord(pack(values.slice(first, 2))));
-  NVVM::StMatrixOp::create(builder, sharedPointer(address), words,
-                           plan.kind == AccessPlan::Kind::Matrix ? NVVM::MMALayout::row : NVVM::MMALayout::col,
-                           builder.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8), NVVM::LdStMatrixEltType::B16);
+  NVVM::StMatrixOp::create(
+      builder, sharedPointer(address), words,
+      plan.kind == AccessPlan::Kind::Matrix ? NVVM::MMALayout::row : NVVM::MMALayout::col,
+      builder.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8), NVVM::LdStMatrixEltType::B16);
 }
 
 Int HopperEmitter::isLeader(int teams) {
@@ -120,12 +124,14 @@ void HopperEmitter::emitRoles(RolesOp op) {
   Crew consumers = crew;
   auto consume = [&] {
     if (registers.traded)
-      NVVM::SetMaxRegisterOp::create(builder, registers.consumer, NVVM::SetMaxRegisterAction::increase);
+      NVVM::SetMaxRegisterOp::create(builder, registers.consumer,
+                                     NVVM::SetMaxRegisterAction::increase);
     emitBlock(op.getConsumers().front());
   };
   auto produce = [&] {
     if (registers.traded)
-      NVVM::SetMaxRegisterOp::create(builder, registers.producer, NVVM::SetMaxRegisterAction::decrease);
+      NVVM::SetMaxRegisterOp::create(builder, registers.producer,
+                                     NVVM::SetMaxRegisterAction::decrease);
     Block &program = op.getProducers().front();
     if (program.empty())
       return;
@@ -145,17 +151,21 @@ Value HopperEmitter::signal(RingOp ring, Int slot, bool full) {
 
 void HopperEmitter::setUpSignals(RingOp ring) {
   Fill fill = examineFill(kernel, ring);
-  int fillers = fill.threads * (int{fill.byAsyncCopies} + int{fill.byWrites}) + int{fill.byTensorEngine};
+  int fillers =
+      fill.threads * (int{fill.byAsyncCopies} + int{fill.byWrites}) + int{fill.byTensorEngine};
   for (int slot = 0; slot < ring.getType().getSlots(); ++slot) {
-    NVVM::MBarrierInitOp::create(builder, signal(ring, i32(slot), true), i32(std::max(fillers, 1)), Value());
+    NVVM::MBarrierInitOp::create(builder, signal(ring, i32(slot), true), i32(std::max(fillers, 1)),
+                                 Value());
     // A multicast fills the slot in every block of the cluster, so all must have released it.
-    NVVM::MBarrierInitOp::create(builder, signal(ring, i32(slot), false), i32(int64_t{kernel.consumerWarps()} * cluster()), Value());
+    NVVM::MBarrierInitOp::create(builder, signal(ring, i32(slot), false),
+                                 i32(int64_t{kernel.consumerWarps()} * cluster()), Value());
   }
 }
 
 void HopperEmitter::awaitSignal(Value signal, Int phase) {
   auto poll = [&](OpBuilder &, Location, ValueRange) {
-    Int done(builder, NVVM::MBarrierTryWaitOp::create(builder, builder.getI1Type(), signal, phase, Value()));
+    Int done(builder,
+             NVVM::MBarrierTryWaitOp::create(builder, builder.getI1Type(), signal, phase, Value()));
     scf::ConditionOp::create(builder, !done, ValueRange());
   };
   auto again = [&](OpBuilder &, Location, ValueRange) { scf::YieldOp::create(builder); };
@@ -183,7 +193,8 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
 
   if (isa<CommitOp>(op)) {
     if (fill.byTensorEngine)
-      NVVM::MBarrierArriveExpectTxOp::create(builder, Type(), barrier, expectedBytes, NVVM::MemScopeKind::CTA, false, isLeader());
+      NVVM::MBarrierArriveExpectTxOp::create(builder, Type(), barrier, expectedBytes,
+                                             NVVM::MemScopeKind::CTA, false, isLeader());
     if (fill.byAsyncCopies)
       NVVM::CpAsyncMBarrierArriveOp::create(builder, barrier, /*noinc=*/true);
     if (fill.byWrites)
@@ -191,7 +202,8 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
   } else {
     // wgmma has finished for the whole warp. Lanes that read for themselves may not have.
     if (llvm::any_of(ring->getUsers(), [&](Operation *user) {
-          return isa<WaitOp>(user) && !(kernel.multipliesInSharedMemory() && llvm::all_of(user->getUsers(), llvm::IsaPred<MmaOp>));
+          return isa<WaitOp>(user) && !(kernel.multipliesInSharedMemory() &&
+                                        llvm::all_of(user->getUsers(), llvm::IsaPred<MmaOp>));
         }))
       NVVM::SyncWarpOp::create(builder, everyLane());
     when(Int(builder, lane) < cluster(), [&] {
@@ -199,8 +211,10 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
         NVVM::MBarrierArriveOp::create(builder, builder.getI64Type(), barrier, Value());
         return;
       }
-      auto remote = builder.getType<LLVM::LLVMPointerType>(static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
-      NVVM::MBarrierArriveOp::create(builder, Type(), NVVM::MapaOp::create(builder, remote, barrier, lane), Value());
+      auto remote = builder.getType<LLVM::LLVMPointerType>(
+          static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
+      NVVM::MBarrierArriveOp::create(builder, Type(),
+                                     NVVM::MapaOp::create(builder, remote, barrier, lane), Value());
     });
   }
   advance(cursor, ring.getType());
@@ -212,7 +226,8 @@ void HopperEmitter::emit(Operation *op) {
   if (isa<AcquireOp, CommitOp, WaitOp, ReleaseOp>(op))
     if (auto ring = op->getOperand(0).getDefiningOp<RingOp>(); ring.getSignalled())
       return emitSignalledRingOp(op, ring);
-  if (auto copy = dyn_cast<CopyOp>(op); copy && copy.getEngine() == CopyEngine::Tensor && copy.getTile().getDefiningOp<AcquireOp>())
+  if (auto copy = dyn_cast<CopyOp>(op);
+      copy && copy.getEngine() == CopyEngine::Tensor && copy.getTile().getDefiningOp<AcquireOp>())
     return emitTensorLoad(copy);
   if (auto copy = dyn_cast<CopyOutOp>(op); copy && copy.getEngine() == CopyEngine::Tensor)
     return emitTensorStore(copy);

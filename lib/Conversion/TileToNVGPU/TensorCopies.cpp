@@ -47,7 +47,8 @@ Value HopperEmitter::tensorMap(GlobalAccess op, const SharedTile &tile, Point bo
   if (map)
     return map;
   tensorMapArguments.push_back(static_cast<int32_t>(function.front().getNumArguments()));
-  map = addArgument(TensorMapOp::create(host, builder.getType<LLVM::LLVMPointerType>(), op.getMemref(), order, sides, tile.lineBytes()));
+  map = addArgument(TensorMapOp::create(host, builder.getType<LLVM::LLVMPointerType>(),
+                                        op.getMemref(), order, sides, tile.lineBytes()));
   auto early = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), setUp);
   NVVM::PrefetchOp::create(early, nullptr, nullptr, map, Value(), /*tensormap=*/true);
   return map;
@@ -69,7 +70,8 @@ void HopperEmitter::emitTensorLoad(CopyOp op) {
   Point box = largestBox(tile, tile.shape);
   // Boxes of loose rows are as high as a row step, and those past the end are not copied at all.
   std::optional<Int> rows = op.getLooseRows() ? limit(op, kRow) : std::nullopt;
-  if (int step = static_cast<int>(kernel.schedule.getRowStep()); rows && outer == kRow && step % kPatternRows == 0)
+  if (int step = static_cast<int>(kernel.schedule.getRowStep());
+      rows && outer == kRow && step % kPatternRows == 0)
     box[kRow] = std::gcd(box[kRow], step);
   int sharers = op.getMulticast() ? cluster() : 1;
   if (box == tile.shape && box[outer] % (kPatternRows * sharers) == 0)
@@ -77,16 +79,18 @@ void HopperEmitter::emitTensorLoad(CopyOp op) {
 
   auto ring = op.getTile().getDefiningOp<AcquireOp>().getRing().getDefiningOp<RingOp>();
   Value map = tensorMap(op, tile, box), full = signal(ring, load(rings[ring].producer.slot), true);
-  Value receivers = sharers > 1 ? Int::constant(builder, builder.getI16Type(), (1 << sharers) - 1) : Value();
+  Value receivers =
+      sharers > 1 ? Int::constant(builder, builder.getI16Type(), (1 << sharers) - 1) : Value();
   Int leader = isLeader(), start(builder, buffers.lookup(op.getTile()));
   for (auto [index, origin] : llvm::enumerate(boxOrigins(tile.shape, box))) {
     Int needed = rows ? *rows > origin[kRow] : always();
     Int mine = (blockId() % sharers).equals(static_cast<int64_t>(index) % sharers);
     NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
         builder, sharedPointer(start + tile.orderedOffset(origin[kRow], origin[kColumn])), map,
-        coordinates(op, {i32(origin[kRow]), i32(origin[kColumn])}), full, ValueRange(), receivers, Value(),
-        NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false, nullptr, leader & needed & mine);
-    expectedBytes = Int(builder, expectedBytes) + needed.select(i32(int64_t{box[kRow]} * box[kColumn] * tile.elementBytes), 0);
+        coordinates(op, {i32(origin[kRow]), i32(origin[kColumn])}), full, ValueRange(), receivers,
+        Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false, nullptr, leader & needed & mine);
+    expectedBytes = Int(builder, expectedBytes) +
+                    needed.select(i32(int64_t{box[kRow]} * box[kColumn] * tile.elementBytes), 0);
   }
 }
 
@@ -114,7 +118,8 @@ void HopperEmitter::emitTensorStore(CopyOutOp op) {
     for (Point origin : boxOrigins(share, box)) {
       Position position{i32(origin[kRow]), teamColumn + origin[kColumn]};
       NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-          builder, map, sharedPointer(start + tile.orderedOffset(position[kRow], position[kColumn])),
+          builder, map,
+          sharedPointer(start + tile.orderedOffset(position[kRow], position[kColumn])),
           coordinates(op, position), Value(), NVVM::TMAStoreMode::TILE, leader);
     }
   };

@@ -20,7 +20,8 @@ namespace {
 
 struct ConvertTileToNVGPU : tile::impl::ConvertTileToNVGPUBase<ConvertTileToNVGPU> {
   void runOnOperation() override {
-    auto factory = [](const Kernel &kernel, gpu::GPUFuncOp function) -> std::unique_ptr<KernelEmitter> {
+    auto factory = [](const Kernel &kernel,
+                      gpu::GPUFuncOp function) -> std::unique_ptr<KernelEmitter> {
       if (kernel.target.hasTensorCopies)
         return std::make_unique<HopperEmitter>(kernel, function);
       return std::make_unique<AmpereEmitter>(kernel, function);

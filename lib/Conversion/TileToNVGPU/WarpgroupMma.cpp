@@ -17,7 +17,9 @@ public:
         base(((address & kAddressMask) / kUnit).toI64() | fixedFields()) {}
 
   /// The descriptor of the part of the operand that starts at `origin`.
-  Value at(Point origin) const { return base + tile.orderedOffset(origin[kRow], origin[kColumn]) / kUnit; }
+  Value at(Point origin) const {
+    return base + tile.orderedOffset(origin[kRow], origin[kColumn]) / kUnit;
+  }
 
   bool isContiguousInDepth() const { return contiguousInDepth; }
 
@@ -52,12 +54,15 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
   auto [alongRows, alongColumns] = tiling.repeats();
   int steps = alongRows;
   if (std::optional<int64_t> rows = op.getRows() ? getConstantIntValue(op.getRows()) : std::nullopt)
-    steps = static_cast<int>(std::clamp<int64_t>(llvm::divideCeilSigned(*rows, instruction.m), 1, alongRows));
+    steps = static_cast<int>(
+        std::clamp<int64_t>(llvm::divideCeilSigned(*rows, instruction.m), 1, alongRows));
 
   SharedTile lhsTile = op.getLhs().getType().getTile(), rhsTile = op.getRhs().getType().getTile();
   Int firstColumn = Int(builder, warp) / kWarpgroup * (int64_t{alongColumns} * instruction.n);
   Descriptor lhs(lhsTile, kColumn, sharedAddress({builder, buffers.lookup(op.getLhs())}));
-  Descriptor rhs(rhsTile, kRow, sharedAddress(Int(builder, buffers.lookup(op.getRhs())) + rhsTile.orderedOffset(i32(0), firstColumn)));
+  Descriptor rhs(rhsTile, kRow,
+                 sharedAddress(Int(builder, buffers.lookup(op.getRhs())) +
+                               rhsTile.orderedOffset(i32(0), firstColumn)));
 
   // Each instruction works on the leading registers of its columns, as many as the rows need.
   Registers sums = fragments[op.getAccumulator()];
@@ -65,22 +70,27 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
   auto registersOf = [&](int column) {
     return MutableArrayRef(sums).slice(perStep * column * alongRows, perStep * steps);
   };
-  auto type = LLVM::LLVMStructType::getLiteral(builder.getContext(), SmallVector<Type>(perStep * steps, builder.getF32Type()));
+  auto type = LLVM::LLVMStructType::getLiteral(
+      builder.getContext(), SmallVector<Type>(perStep * steps, builder.getF32Type()));
   SmallVector<Value> accumulators(alongColumns, LLVM::PoisonOp::create(builder, type));
   for (auto [column, accumulator] : llvm::enumerate(accumulators))
     for (auto [index, sum] : llvm::enumerate(registersOf(static_cast<int>(column))))
-      accumulator = LLVM::InsertValueOp::create(builder, accumulator, sum, static_cast<int64_t>(index));
+      accumulator =
+          LLVM::InsertValueOp::create(builder, accumulator, sum, static_cast<int64_t>(index));
 
   using NVVM::MMALayout, NVVM::WGMMATypes;
-  WGMMATypes element = op.getLhs().getType().getElementType().isF16() ? WGMMATypes::f16 : WGMMATypes::bf16;
-  auto shape = builder.getAttr<NVVM::MMAShapeAttr>(instruction.n, steps * instruction.m, instruction.k);
+  WGMMATypes element =
+      op.getLhs().getType().getElementType().isF16() ? WGMMATypes::f16 : WGMMATypes::bf16;
+  auto shape =
+      builder.getAttr<NVVM::MMAShapeAttr>(instruction.n, steps * instruction.m, instruction.k);
   if (!overlaps(op->getPrevNode(), op))
     NVVM::WgmmaFenceAlignedOp::create(builder);
   for (int k = 0; k < lhsTile.shape[kColumn]; k += instruction.k)
     for (auto [column, accumulator] : llvm::enumerate(accumulators))
       accumulator = NVVM::WgmmaMmaAsyncOp::create(
-          builder, type, accumulator, rhs.at({k, static_cast<int>(column) * instruction.n}), lhs.at({0, k}), shape, element, element,
-          WGMMATypes::f32, NVVM::WGMMAScaleOut::one, NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one,
+          builder, type, accumulator, rhs.at({k, static_cast<int>(column) * instruction.n}),
+          lhs.at({0, k}), shape, element, element, WGMMATypes::f32, NVVM::WGMMAScaleOut::one,
+          NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one,
           rhs.isContiguousInDepth() ? MMALayout::row : MMALayout::col,
           lhs.isContiguousInDepth() ? MMALayout::col : MMALayout::row, nullptr);
   if (!overlaps(op, op->getNextNode())) {

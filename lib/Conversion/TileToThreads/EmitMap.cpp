@@ -15,7 +15,9 @@ Value KernelEmitter::silu(Value x, bool precise) {
     return arith::ConstantOp::create(builder, builder.getF32FloatAttr(static_cast<float>(number)));
   };
   auto times = [&](Value a, Value b) -> Value { return arith::MulFOp::create(builder, a, b); };
-  auto less = [&](Value a, Value b) -> Value { return arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, a, b); };
+  auto less = [&](Value a, Value b) -> Value {
+    return arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, a, b);
+  };
   auto overOnePlus = [&](Value a, Value b) {
     return times(a, reciprocal(arith::AddFOp::create(builder, b, constant(1))));
   };
@@ -28,7 +30,8 @@ Value KernelEmitter::silu(Value x, bool precise) {
   // exp(-x) overflows below -88, where the result is still a normal f32. Its square root does not.
   Value root = exp2(times(math::AbsFOp::create(builder, x), constant(-std::numbers::log2e / 2)));
   Value scaled = overOnePlus(finite, times(root, root));
-  return arith::SelectOp::create(builder, less(x, constant(0)), times(times(scaled, root), root), scaled);
+  return arith::SelectOp::create(builder, less(x, constant(0)), times(times(scaled, root), root),
+                                 scaled);
 }
 
 void KernelEmitter::emitMap(MapOp op) {

@@ -19,8 +19,9 @@ static Attribute spaceAttr(Builder &builder, gpu::AddressSpace space) {
 /// A vector of i1 is packed into bits, and a memref of i1 is not, so those go one at a time.
 static Value loadVector(ImplicitLocOpBuilder &builder, Value memref, Int index, VectorType type) {
   if (!type.getElementType().isInteger(1))
-    return vector::LoadOp::create(builder, type, memref, Value(index), /*nontemporal=*/false,
-                                  llvm::Align(type.getNumElements() * bytesOf(type.getElementType())));
+    return vector::LoadOp::create(
+        builder, type, memref, Value(index), /*nontemporal=*/false,
+        llvm::Align(type.getNumElements() * bytesOf(type.getElementType())));
   SmallVector<Value> bits;
   for (int64_t i = 0; i < type.getNumElements(); ++i)
     bits.push_back(memref::LoadOp::create(builder, memref, Value(index + i)));
@@ -35,7 +36,8 @@ static void storeVector(ImplicitLocOpBuilder &builder, Value memref, Int index, 
     return;
   }
   for (int64_t i = 0; i < type.getNumElements(); ++i)
-    memref::StoreOp::create(builder, vector::ExtractOp::create(builder, value, i), memref, Value(index + i));
+    memref::StoreOp::create(builder, vector::ExtractOp::create(builder, value, i), memref,
+                            Value(index + i));
 }
 
 static Registers gather(ArrayRef<Value> registers, ArrayRef<int> numbers) {
@@ -76,7 +78,8 @@ Int KernelEmitter::isFirstCopy(const RegisterLayout &layout) {
   return first;
 }
 
-//===-- Global memory --------------------------------------------------------------------------===//
+//===-- Global memory
+//--------------------------------------------------------------------------===//
 
 memref::ExtractStridedMetadataOp KernelEmitter::metadata(Value memref) {
   memref::ExtractStridedMetadataOp &op = metadataOf[memref];
@@ -103,15 +106,19 @@ Value KernelEmitter::window(Value memref, ArrayRef<Int> indices) {
   Value base = metadata(memref).getBaseBuffer();
   if (!scalars.contains(base))
     scalars.map(base, atEntry([&] {
-      return memref::MemorySpaceCastOp::create(builder, MemRefType::get({}, element, AffineMap(), global), addArgument(base));
-    }));
+                  return memref::MemorySpaceCastOp::create(
+                      builder, MemRefType::get({}, element, AffineMap(), global),
+                      addArgument(base));
+                }));
 
   int64_t known = cast<MemRefType>(memref.getType()).getStridesAndOffset().second;
-  Int offset = ShapedType::isDynamic(known) ? scalar(metadata(memref).getOffset()) : Int::index(builder, known);
+  Int offset = ShapedType::isDynamic(known) ? scalar(metadata(memref).getOffset())
+                                            : Int::index(builder, known);
   for (auto [dim, index] : llvm::enumerate(indices))
     if (index.known() != 0)
       offset = offset + index * stride(memref, static_cast<int>(dim));
-  // Masks decide what is touched. The size matters only to AMD's buffers, whose offsets are 32 bits.
+  // Masks decide what is touched. The size matters only to AMD's buffers, whose offsets are 32
+  // bits.
   int64_t elements = INT32_MAX / kVectorBytes * kVectorBytes / bytesOf(element);
   auto layout = StridedLayoutAttr::get(builder.getContext(), ShapedType::kDynamic, {1});
   return memref::ReinterpretCastOp::create(
@@ -135,17 +142,22 @@ std::optional<Int> KernelEmitter::limit(GlobalAccess op, int tileDim) {
 class KernelEmitter::GlobalAddresses {
 public:
   GlobalAddresses(KernelEmitter &emitter, GlobalAccess op)
-      : window(emitter.window(op.getMemref(), llvm::map_to_vector<4>(op.getIndices(), [&](Value index) { return emitter.scalar(index); }))),
+      : window(emitter.window(op.getMemref(), llvm::map_to_vector<4>(op.getIndices(),
+                                                                     [&](Value index) {
+                                                                       return emitter.scalar(index);
+                                                                     }))),
         always(emitter.always()), limits{emitter.limit(op, kRow), emitter.limit(op, kColumn)} {
     emitter.checkWindow(op);
     for (int dim : op.getDims())
-      strides.push_back((dim < 0 ? emitter.i32(0) : emitter.stride(op.getMemref(), dim)).to(emitter.offsetType()));
+      strides.push_back((dim < 0 ? emitter.i32(0) : emitter.stride(op.getMemref(), dim))
+                            .to(emitter.offsetType()));
   }
 
   /// The constant part stays apart, so that it can become an instruction's immediate.
   GlobalAddress at(Position thread, Point step) const {
     auto along = [&](int dim) { return thread[dim].to(strides[dim].type()) * strides[dim]; };
-    Int offset = along(kRow) + along(kColumn) + strides[kRow] * step[kRow] + strides[kColumn] * step[kColumn];
+    Int offset = along(kRow) + along(kColumn) + strides[kRow] * step[kRow] +
+                 strides[kColumn] * step[kColumn];
     Int inside = always;
     for (int dim : {kRow, kColumn})
       if (const std::optional<Int> &limit = limits[dim])
@@ -171,7 +183,8 @@ Value KernelEmitter::loadGlobal(const GlobalAddress &address, VectorType type) {
 }
 
 void KernelEmitter::storeGlobal(const GlobalAddress &address, Value vector) {
-  when(address.inside, [&] { storeVector(builder, address.window, address.offset.toIndex(), vector); });
+  when(address.inside,
+       [&] { storeVector(builder, address.window, address.offset.toIndex(), vector); });
 }
 
 Registers KernelEmitter::loadWindow(GlobalAccess op, const RegisterLayout &layout, int width) {
@@ -201,12 +214,14 @@ void KernelEmitter::storeWindow(GlobalAccess op, const RegisterLayout &layout, i
   Position thread = threadPosition(layout);
   when(isFirstCopy(layout), [&] {
     for (auto [instruction, numbers] : llvm::enumerate(plan.registers))
-      storeGlobal(addresses.at(thread, locate(plan.addresses.registers, static_cast<int>(instruction))),
-                  pack(gather(values, numbers)));
+      storeGlobal(
+          addresses.at(thread, locate(plan.addresses.registers, static_cast<int>(instruction))),
+          pack(gather(values, numbers)));
   });
 }
 
-//===-- Shared memory --------------------------------------------------------------------------===//
+//===-- Shared memory
+//--------------------------------------------------------------------------===//
 
 Value KernelEmitter::sharedMemory(Type element) {
   if (Value known = sharedViews.lookup(element))
@@ -223,10 +238,12 @@ Value KernelEmitter::sharedMemory(Type element) {
                              top.getI64IntegerAttr(kAlignment));
   }
   return sharedViews[element] = atEntry([&] {
-    Value elements = Int::index(builder, kernel.target.sharedBytes / bytesOf(element));
-    return memref::ViewOp::create(builder, MemRefType::get({ShapedType::kDynamic}, element, AffineMap(), space),
-                                  memref::GetGlobalOp::create(builder, bytes, kName), Int::index(builder, 0), elements);
-  });
+           Value elements = Int::index(builder, kernel.target.sharedBytes / bytesOf(element));
+           return memref::ViewOp::create(
+               builder, MemRefType::get({ShapedType::kDynamic}, element, AffineMap(), space),
+               memref::GetGlobalOp::create(builder, bytes, kName), Int::index(builder, 0),
+               elements);
+         });
 }
 
 Value KernelEmitter::sharedIndex(Int offset, Type element) {
@@ -238,13 +255,16 @@ Value KernelEmitter::sharedIndex(Int offset, Type element) {
 }
 
 Int KernelEmitter::sharedAddress(Int offset) {
-  Value base = memref::ExtractAlignedPointerAsIndexOp::create(builder, sharedMemory(builder.getI8Type()));
+  Value base =
+      memref::ExtractAlignedPointerAsIndexOp::create(builder, sharedMemory(builder.getI8Type()));
   return Int(builder, base).toI32() + offset;
 }
 
 Value KernelEmitter::sharedPointer(Int offset) {
   constexpr unsigned kSharedSpace = 3; // On both vendors.
-  return LLVM::IntToPtrOp::create(builder, LLVM::LLVMPointerType::get(builder.getContext(), kSharedSpace), sharedAddress(offset));
+  return LLVM::IntToPtrOp::create(builder,
+                                  LLVM::LLVMPointerType::get(builder.getContext(), kSharedSpace),
+                                  Value(sharedAddress(offset)));
 }
 
 /// The offsets of one thread in a shared buffer. A swizzle takes several instructions to compute,
@@ -254,7 +274,8 @@ class KernelEmitter::SharedAddresses {
 public:
   SharedAddresses(KernelEmitter &emitter, Value buffer, const RegisterLayout &layout)
       : tile(cast<SharedType>(buffer.getType()).getTile()),
-        start(emitter.builder, emitter.buffers.lookup(buffer)), thread(emitter.threadPosition(layout)) {
+        start(emitter.builder, emitter.buffers.lookup(buffer)),
+        thread(emitter.threadPosition(layout)) {
     for (int warp = 0; warp < count(layout.warps); ++warp)
       for (int lane = 0; lane < count(layout.lanes); ++lane)
         threads.push_back(layout.locate(0, lane, warp));
@@ -282,17 +303,20 @@ private:
   std::map<std::vector<int>, std::pair<Int, int>> bases;
 };
 
-std::function<Registers(Point)> KernelEmitter::sharedReader(Value buffer, const SharedAccess &access) {
+std::function<Registers(Point)> KernelEmitter::sharedReader(Value buffer,
+                                                            const SharedAccess &access) {
   auto type = cast<SharedType>(buffer.getType());
   AccessPlan plan = planSharedAccess(access, type.getTile(), kernel.target.shared);
   return [this, plan, element = type.getElementType(), total = count(access.layout.registers),
           addresses = SharedAddresses(*this, buffer, plan.addresses)](Point origin) mutable {
     Registers registers(total);
     for (auto [instruction, numbers] : llvm::enumerate(plan.registers)) {
-      Int offset = addresses.at(origin + locate(plan.addresses.registers, static_cast<int>(instruction)));
+      Int offset =
+          addresses.at(origin + locate(plan.addresses.registers, static_cast<int>(instruction)));
       scatter(plan.kind != AccessPlan::Kind::Vector
                   ? readSpecial(plan, offset, element)
-                  : unpack(loadVector(builder, sharedMemory(element), {builder, sharedIndex(offset, element)},
+                  : unpack(loadVector(builder, sharedMemory(element),
+                                      {builder, sharedIndex(offset, element)},
                                       VectorType::get(plan.width, element))),
               numbers, registers);
     }
@@ -311,13 +335,15 @@ void KernelEmitter::writeShared(Value buffer, const SharedAccess &access, ArrayR
       if (plan.kind != AccessPlan::Kind::Vector)
         writeSpecial(plan, offset, gather(values, numbers));
       else
-        storeVector(builder, sharedMemory(element), {builder, sharedIndex(offset, element)}, pack(gather(values, numbers)));
+        storeVector(builder, sharedMemory(element), {builder, sharedIndex(offset, element)},
+                    pack(gather(values, numbers)));
     }
   });
   publishWrites();
 }
 
-//===-- Copies ---------------------------------------------------------------------------------===//
+//===-- Copies
+//---------------------------------------------------------------------------------===//
 
 void KernelEmitter::emitCopy(CopyOp op) {
   Value buffer = op.getTile();
@@ -342,7 +368,8 @@ void KernelEmitter::emitCopy(CopyOp op) {
       }
       // Each lane fills the next place, so it fetches whichever element the swizzle keeps there.
       Position first = threadPosition({{}, {}, access.layout.warps});
-      Int start = tile.orderedOffset(first[kRow], first[kColumn]) + tile.orderedOffset(step[kRow], step[kColumn]);
+      Int start = tile.orderedOffset(first[kRow], first[kColumn]) +
+                  tile.orderedOffset(step[kRow], step[kColumn]);
       Position element = tile.elementAt(start + Int(builder, lane) * kVectorBytes);
       copyAsync(sources.at(element, {0, 0}), Int(builder, buffers.lookup(buffer)) + start, type);
     }
@@ -355,8 +382,9 @@ Int KernelEmitter::isAlignedForVectors(GlobalAccess op) {
   int major = majorDim(op), contiguous = op.getDims()[major], bytes = bytesOf(elementOf(memref));
   Int zero = Int::index(builder, 0);
   Value start = window(memref, SmallVector<Int>(op.getIndices().size(), zero));
-  Int elements = scalar(op.getIndices()[contiguous]) | limit(op, major).value_or(zero).toIndex() |
-                 Int(builder, start.getDefiningOp<memref::ReinterpretCastOp>().getOffsets().front());
+  Int elements =
+      scalar(op.getIndices()[contiguous]) | limit(op, major).value_or(zero).toIndex() |
+      Int(builder, start.getDefiningOp<memref::ReinterpretCastOp>().getOffsets().front());
   for (int dim = 0; std::cmp_less(dim, op.getIndices().size()); ++dim)
     if (dim != contiguous)
       elements = elements | stride(memref, dim);
@@ -370,6 +398,7 @@ void KernelEmitter::copyOutByThreads(CopyOutOp op) {
     storeWindow(op, access.layout, width, sharedReader(op.getTile(), access)({0, 0}));
   };
   SmallVector<int, 2> widths = copyOutWidths(op);
-  when(widths.size() == 1 ? always() : isAlignedForVectors(op), [&] { copy(widths.front()); },
-       [&] { copy(widths.back()); });
+  when(
+      widths.size() == 1 ? always() : isAlignedForVectors(op), [&] { copy(widths.front()); },
+      [&] { copy(widths.back()); });
 }

@@ -31,7 +31,8 @@ void KernelEmitter::emitMma(MmaOp op) {
   const MatrixInstruction &instruction = *tiling.instruction;
   bool isScalar = instruction.kind == MatrixInstruction::Kind::Scalar;
   auto [alongRows, alongColumns] = tiling.repeats();
-  int64_t neededRows = op.getRows() ? getConstantIntValue(op.getRows()).value_or(INT32_MAX) : INT32_MAX;
+  int64_t neededRows =
+      op.getRows() ? getConstantIntValue(op.getRows()).value_or(INT32_MAX) : INT32_MAX;
 
   // The registers of instruction number `index`, which come in runs of one layout's length.
   auto part = [](MutableArrayRef<Value> registers, const RegisterLayout &layout, int index) {
@@ -54,11 +55,14 @@ void KernelEmitter::emitMma(MmaOp op) {
   SmallVector<Value> packedSums = packAll(sums, instruction.accumulator);
   for (int k = 0; k < op.getLhs().getType().getColumns(); k += tiling.depth()) {
     Registers lhs = readLhs({0, k}), rhs = readRhs({k, 0});
-    SmallVector<Value> packedLhs = packAll(lhs, instruction.lhs), packedRhs = packAll(rhs, instruction.rhs);
+    SmallVector<Value> packedLhs = packAll(lhs, instruction.lhs),
+                       packedRhs = packAll(rhs, instruction.rhs);
     for (int step = 0; step < tiling.kPack; ++step)
       for (int column = 0; column < alongColumns; ++column)
-        for (int row = 0; row < alongRows && int64_t{row} * tiling.granule()[kRow] < neededRows; ++row) {
-          int a = row * tiling.kPack + step, b = column * tiling.kPack + step, c = column * alongRows + row;
+        for (int row = 0; row < alongRows && int64_t{row} * tiling.granule()[kRow] < neededRows;
+             ++row) {
+          int a = row * tiling.kPack + step, b = column * tiling.kPack + step,
+              c = column * alongRows + row;
           if (isScalar)
             multiplyScalars(builder, instruction, part(lhs, instruction.lhs, a),
                             part(rhs, instruction.rhs, b), part(sums, instruction.accumulator, c));
@@ -69,6 +73,7 @@ void KernelEmitter::emitMma(MmaOp op) {
         }
   }
   for (auto [index, packed] : llvm::enumerate(packedSums))
-    llvm::copy(unpackMatrix(packed), part(sums, instruction.accumulator, static_cast<int>(index)).begin());
+    llvm::copy(unpackMatrix(packed),
+               part(sums, instruction.accumulator, static_cast<int>(index)).begin());
   fragments[op] = std::move(sums);
 }

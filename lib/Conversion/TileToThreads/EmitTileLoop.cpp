@@ -20,7 +20,9 @@ public:
         height(op.getTile()[kRow]), cluster(static_cast<int>(emitter.kernel.schedule.getCluster())),
         lane(builder, emitter.lane), groups(emitter.size(op.getEnds(), 0).toI32()),
         rows(emitter.scalar(op.getRows()).toI32()),
-        columnTiles(emitter.scalar(op.getColumns()).toI32().ceilDiv(int64_t{op.getTile()[kColumn]} * cluster)),
+        columnTiles(emitter.scalar(op.getColumns())
+                        .toI32()
+                        .ceilDiv(int64_t{op.getTile()[kColumn]} * cluster)),
         segmentGroups((groups + 1).ceilDiv(lanes)),
         ends(emitter.window(op.getEnds(), {Int::index(builder, 0)})), segmentTiles(countSegment()),
         segmentPrefix(prefixSum(segmentTiles)) {}
@@ -35,7 +37,8 @@ public:
       emitter.emitBlock(*op.getBody());
       scf::YieldOp::create(builder, flatten(window));
     };
-    scf::ForOp::create(builder, firstTile(blocks), total, blocks / cluster, flatten({zero, zero, zero, zero}), body);
+    scf::ForOp::create(builder, firstTile(blocks), total, blocks / cluster,
+                       flatten({zero, zero, zero, zero}), body);
   }
 
 private:
@@ -67,8 +70,10 @@ private:
   Int endOf(Int group) {
     Type element = op.getEnds().getType().getElementType();
     // Clamping keeps the load unconditional, so that all of a lane's loads are in flight at once.
-    Int offset = group.min(groups - 1).max(0).to(emitter.offsetType()) * emitter.stride(op.getEnds(), 0).to(emitter.offsetType());
-    Int end(builder, emitter.unpack(emitter.loadGlobal({ends, offset, groups > 0}, VectorType::get(1, element)))[0]);
+    Int offset = group.min(groups - 1).max(0).to(emitter.offsetType()) *
+                 emitter.stride(op.getEnds(), 0).to(emitter.offsetType());
+    Int end(builder, emitter.unpack(emitter.loadGlobal({ends, offset, groups > 0},
+                                                       VectorType::get(1, element)))[0]);
     if (!element.isInteger(32))
       end = ((end < 0) | (end > INT32_MAX)).select(end.like(-1), end).toI32();
     return (group < 0).select(emitter.i32(0), (group < groups).select(end, rows));
@@ -91,9 +96,12 @@ private:
       auto body = [&](OpBuilder &, Location, Value index, ValueRange carried) {
         scf::YieldOp::create(builder, step({builder, index}, carried));
       };
-      state = scf::ForOp::create(builder, emitter.i32(0), segmentGroups, emitter.i32(1), state, body).getResults();
+      state =
+          scf::ForOp::create(builder, emitter.i32(0), segmentGroups, emitter.i32(1), state, body)
+              .getResults();
     }
-    // The sequence runs from 0 to `rows`, so any end outside that range makes it decrease somewhere.
+    // The sequence runs from 0 to `rows`, so any end outside that range makes it decrease
+    // somewhere.
     emitter.when(emitter.countLanes({builder, state[2]}) > 0, [&] { LLVM::Trap::create(builder); });
     return {builder, state[1]};
   }
@@ -119,12 +127,17 @@ private:
       Int segment = emitter.countLanes(segmentPrefix <= wanted);
       Int jumps = segment * segmentGroups > window.next;
       Int first = jumps.select(segment * segmentGroups, window.next);
-      Int before = jumps.select(emitter.broadcast(segmentPrefix - segmentTiles, segment), last(window.prefix));
+      Int before = jumps.select(emitter.broadcast(segmentPrefix - segmentTiles, segment),
+                                last(window.prefix));
       Int begin = endOf(first + lane - 1), end = endOf(first + lane);
-      scf::YieldOp::create(builder, flatten({first + lanes, before + prefixSum((end - begin).ceilDiv(height)), begin, end}));
+      scf::YieldOp::create(
+          builder,
+          flatten({first + lanes, before + prefixSum((end - begin).ceilDiv(height)), begin, end}));
     };
     SmallVector<Value> state = flatten(start);
-    return unflatten(scf::WhileOp::create(builder, ValueRange(state).getTypes(), state, isBehind, move).getResults());
+    return unflatten(
+        scf::WhileOp::create(builder, ValueRange(state).getTypes(), state, isBehind, move)
+            .getResults());
   }
 
   /// Gives the body's arguments the values of `tile`.
@@ -135,12 +148,18 @@ private:
     Int index = tile - (emitter.broadcast(window.prefix, owner) - rowTiles) * columnTiles;
 
     // Most groups have one row tile, and need none of the divisions.
-    auto whole = [&](OpBuilder &, Location) { scf::YieldOp::create(builder, ValueRange{begin, end, index}); };
-    auto part = [&](OpBuilder &, Location) { scf::YieldOp::create(builder, split(begin, end, rowTiles, index)); };
+    auto whole = [&](OpBuilder &, Location) {
+      scf::YieldOp::create(builder, ValueRange{begin, end, index});
+    };
+    auto part = [&](OpBuilder &, Location) {
+      scf::YieldOp::create(builder, split(begin, end, rowTiles, index));
+    };
     ValueRange found = scf::IfOp::create(builder, rowTiles.equals(1), whole, part).getResults();
 
-    Int column = (Int(builder, found[2]) * cluster + emitter.blockId() % cluster) * op.getTile()[kColumn];
-    std::array<Int, ForTilesOp::kArguments> arguments{window.next - lanes + owner, Int(builder, found[0]), Int(builder, found[1]), column};
+    Int column =
+        (Int(builder, found[2]) * cluster + emitter.blockId() % cluster) * op.getTile()[kColumn];
+    std::array<Int, ForTilesOp::kArguments> arguments{
+        window.next - lanes + owner, Int(builder, found[0]), Int(builder, found[1]), column};
     for (auto [argument, value] : llvm::zip_equal(op.getBody()->getArguments(), arguments))
       emitter.scalars.map(argument, value.toIndex());
   }

@@ -13,7 +13,9 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-static bool isMath(Operation *op) { return isa<SiluOp>(op) || isa<math::MathDialect>(op->getDialect()); }
+static bool isMath(Operation *op) {
+  return isa<SiluOp>(op) || isa<math::MathDialect>(op->getDialect());
+}
 
 static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
 
@@ -47,7 +49,8 @@ static LogicalResult expand(Op op, PatternRewriter &rewriter) {
 }
 
 static Value exp(ImplicitLocOpBuilder &builder, math::ExpOp op) {
-  Value exponent = arith::MulFOp::create(builder, op.getOperand(), constant(builder, std::numbers::log2e));
+  Value exponent =
+      arith::MulFOp::create(builder, op.getOperand(), constant(builder, std::numbers::log2e));
   return math::Exp2Op::create(builder, exponent);
 }
 
@@ -59,18 +62,28 @@ static Value log10(ImplicitLocOpBuilder &builder, math::Log10Op op) {
 /// Upstream's expansion gives NaN for every negative base.
 static Value power(ImplicitLocOpBuilder &builder, math::PowFOp op) {
   using Predicate = arith::CmpFPredicate;
-  Value base = op.getLhs(), exponent = op.getRhs(), one = constant(builder, 1), zero = constant(builder, 0);
-  auto test = [&](Predicate predicate, Value a, Value b) -> Value { return arith::CmpFOp::create(builder, predicate, a, b); };
-  auto select = [&](Value condition, Value a, Value b) -> Value { return arith::SelectOp::create(builder, condition, a, b); };
-  auto isWhole = [&](Value x) { return test(Predicate::OEQ, x, math::FloorOp::create(builder, x)); };
+  Value base = op.getLhs(), exponent = op.getRhs(), one = constant(builder, 1),
+        zero = constant(builder, 0);
+  auto test = [&](Predicate predicate, Value a, Value b) -> Value {
+    return arith::CmpFOp::create(builder, predicate, a, b);
+  };
+  auto select = [&](Value condition, Value a, Value b) -> Value {
+    return arith::SelectOp::create(builder, condition, a, b);
+  };
+  auto isWhole = [&](Value x) {
+    return test(Predicate::OEQ, x, math::FloorOp::create(builder, x));
+  };
 
   Value magnitude = math::AbsFOp::create(builder, base);
   Value logarithm = math::Log2Op::create(builder, magnitude);
   Value result = math::Exp2Op::create(builder, arith::MulFOp::create(builder, exponent, logarithm));
   result = select(test(Predicate::OEQ, magnitude, one), one, result);
   Value isEven = isWhole(arith::MulFOp::create(builder, exponent, constant(builder, 0.5)));
-  Value ofFraction = select(test(Predicate::OLT, base, zero), constant(builder, std::nan("")), result);
-  result = select(isWhole(exponent), select(isEven, result, math::CopySignOp::create(builder, result, base)), ofFraction);
+  Value ofFraction =
+      select(test(Predicate::OLT, base, zero), constant(builder, std::nan("")), result);
+  result =
+      select(isWhole(exponent),
+             select(isEven, result, math::CopySignOp::create(builder, result, base)), ofFraction);
   return select(test(Predicate::OEQ, exponent, zero), one, result);
 }
 
@@ -89,13 +102,16 @@ static bool isDirect(Operation *op) {
     return op->getResult(0).getType().isF32();
   return !isMath(op) ||
          isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::CopySignOp, math::CountLeadingZerosOp,
-             math::CountTrailingZerosOp, math::CtPopOp, math::FloorOp, math::FmaOp, math::IsFiniteOp,
-             math::IsNaNOp, math::RoundEvenOp, math::RoundOp, math::RsqrtOp, math::SqrtOp, math::TruncOp>(op);
+             math::CountTrailingZerosOp, math::CtPopOp, math::FloorOp, math::FmaOp,
+             math::IsFiniteOp, math::IsNaNOp, math::RoundEvenOp, math::RoundOp, math::RsqrtOp,
+             math::SqrtOp, math::TruncOp>(op);
 }
 
 static Value isInfinite(ImplicitLocOpBuilder &builder, math::IsInfOp op) {
-  Value infinity = arith::ConstantOp::create(builder, builder.getFloatAttr(op.getOperand().getType(), HUGE_VAL));
-  return arith::CmpFOp::create(builder, arith::CmpFPredicate::OEQ, math::AbsFOp::create(builder, op.getOperand()), infinity);
+  Value infinity =
+      arith::ConstantOp::create(builder, builder.getFloatAttr(op.getOperand().getType(), HUGE_VAL));
+  return arith::CmpFOp::create(builder, arith::CmpFPredicate::OEQ,
+                               math::AbsFOp::create(builder, op.getOperand()), infinity);
 }
 
 LogicalResult mlir::tile::expandMath(MapOp op) {
@@ -104,7 +120,8 @@ LogicalResult mlir::tile::expandMath(MapOp op) {
       widen(&step);
 
   if (!llvm::all_of(*op.getBody(), [](Operation &step) {
-        return isDirect(&step) && !isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(step);
+        return isDirect(&step) &&
+               !isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(step);
       })) {
     RewritePatternSet patterns(op.getContext());
     patterns.add(expand<math::ExpOp, exp>);
@@ -114,8 +131,10 @@ LogicalResult mlir::tile::expandMath(MapOp op) {
     // Small constant exponents become products first.
     patterns.add(expand<math::PowFOp, power>, /*benefit=*/0);
     populateMathAlgebraicSimplificationPatterns(patterns);
-    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) { return name != math::ExpOp::getOperationName(); });
-    math::populateExpansionPatterns(patterns, {"acosh", "asinh", "atanh", "clampf", "cosh", "sinh", "tan"});
+    populateMathPolynomialApproximationPatterns(
+        patterns, [](StringRef name) { return name != math::ExpOp::getOperationName(); });
+    math::populateExpansionPatterns(patterns,
+                                    {"acosh", "asinh", "atanh", "clampf", "cosh", "sinh", "tan"});
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     (void)applyPatternsGreedily(op.getRegion(), std::move(patterns));
   }

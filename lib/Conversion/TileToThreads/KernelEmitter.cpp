@@ -35,16 +35,16 @@ LogicalResult KernelEmitter::convert(ModuleOp module, Vendor vendor, Factory fac
       if (failed(prepareForEmission(kernel)))
         return failure();
       ImplicitLocOpBuilder builder(launch.getLoc(), module.getContext());
-      std::string name = plainName(host.getName());
       if (!kernels) {
-        kernels = gpu::GPUModuleOp::create(builder, name + "_kernels");
+        kernels = gpu::GPUModuleOp::create(builder, plainName(host.getName()));
         kernels->setAttr(TileDialect::kTargetAttr, builder.getStringAttr(kernel.target.name));
         symbols.insert(kernels, Block::iterator(host));
         module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
       }
       builder.setInsertionPointToEnd(kernels.getBody());
-      auto function = gpu::GPUFuncOp::create(builder, name + "_" + std::to_string(count++),
-                                             builder.getFunctionType({}, {}));
+      auto function =
+          gpu::GPUFuncOp::create(builder, (kernels.getName() + "_k" + Twine(count++)).str(),
+                                 builder.getFunctionType({}, {}));
       function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
       factory(kernel, function)->run();
       return success();
@@ -92,10 +92,9 @@ void KernelEmitter::run() {
   std::optional<gpu::KernelDim3> cluster;
   if (kernel.schedule.getCluster() > 1)
     cluster = {Int::index(host, kernel.schedule.getCluster()), one, one};
-  annotate(gpu::LaunchFuncOp::create(host, function, {launch.getBlocks(), one, one},
-                                     {Int::index(host, threads), one, one},
-                                     Int::i32(host, *launch.getSharedBytes()), arguments, nullptr, {},
-                                     cluster));
+  annotate(gpu::LaunchFuncOp::create(
+      host, function, {launch.getBlocks(), one, one}, {Int::index(host, threads), one, one},
+      Int::i32(host, *launch.getSharedBytes()), arguments, nullptr, {}, cluster));
   launch.erase();
 }
 
@@ -184,7 +183,8 @@ void KernelEmitter::receive(ValueRange values, ValueRange carried) {
     Registers registers;
     while (std::cmp_less(registers.size(), count(type.getLayout().getValue().registers))) {
       Value part = *next++;
-      llvm::append_range(registers, isa<VectorType>(part.getType()) ? unpack(part) : Registers{part});
+      llvm::append_range(registers,
+                         isa<VectorType>(part.getType()) ? unpack(part) : Registers{part});
     }
     fragments[value] = std::move(registers);
   }
@@ -197,14 +197,16 @@ void KernelEmitter::emitFor(scf::ForOp op) {
     emitBlock(*op.getBody());
   };
   // The callback is given this very builder, already moved into the loop.
-  auto loop = scf::ForOp::create(builder, scalar(op.getLowerBound()), scalar(op.getUpperBound()),
-                                 scalar(op.getStep()), carry(op.getInitArgs()), body, op.getUnsignedCmp());
+  auto loop =
+      scf::ForOp::create(builder, scalar(op.getLowerBound()), scalar(op.getUpperBound()),
+                         scalar(op.getStep()), carry(op.getInitArgs()), body, op.getUnsignedCmp());
   receive(op.getResults(), loop.getResults());
 }
 
 void KernelEmitter::emitBranch(Operation *op) {
   // The types of the results are known only once the regions have been emitted.
-  OperationState state(builder.getLoc(), op->getName(), Value(scalar(op->getOperand(0))), {}, op->getAttrs());
+  OperationState state(builder.getLoc(), op->getName(), Value(scalar(op->getOperand(0))), {},
+                       op->getAttrs());
   for (Region &region : op->getRegions()) {
     Region *copy = state.addRegion();
     if (region.empty())

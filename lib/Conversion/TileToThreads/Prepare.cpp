@@ -14,20 +14,23 @@ namespace {
 
 class Checker {
 public:
-  explicit Checker(const Kernel &kernel) : kernel(kernel), launch(kernel.launch), target(kernel.target) {}
+  explicit Checker(const Kernel &kernel)
+      : kernel(kernel), launch(kernel.launch), target(kernel.target) {}
 
   LogicalResult check(Operation *op) {
     if (failed(checkValues(op)))
       return failure();
     return TypeSwitch<Operation *, LogicalResult>(op)
-        .Case<AllocOp, RingOp, RolesOp, BarrierOp, MmaOp, SliceOp, CopyOp, CopyOutOp, memref::DimOp>(
-            [&](auto typed) { return checkOp(typed); })
+        .Case<AllocOp, RingOp, RolesOp, BarrierOp, MmaOp, SliceOp, CopyOp, CopyOutOp,
+              memref::DimOp>([&](auto typed) { return checkOp(typed); })
         .Case([&](MapOp map) { return expandMath(map); })
         .Case<ForTilesOp, AcquireOp, CommitOp, WaitOp, ReleaseOp, LoadOp, StoreOp, ReadOp, WriteOp,
-              SplatOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp, scf::YieldOp>([](auto) { return success(); })
+              SplatOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp, scf::YieldOp>(
+            [](auto) { return success(); })
         .Default([&](Operation *) -> LogicalResult {
           auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
-          if (isa_and_nonnull<arith::ArithDialect>(op->getDialect()) && llvm::all_of(op->getResultTypes(), isScalar))
+          if (isa_and_nonnull<arith::ArithDialect>(op->getDialect()) &&
+              llvm::all_of(op->getResultTypes(), isScalar))
             return success();
           return op->emitOpError("cannot be lowered inside a 'tile.launch', which takes workgroup "
                                  "ops, 'scf.for', 'scf.if' and scalar 'arith'");
@@ -43,9 +46,11 @@ private:
       auto memref = dyn_cast<MemRefType>(type);
       bool isGlobal = memref && memref.isStrided() && !memref.getMemorySpace() &&
                       isa<GlobalAccess, ForTilesOp, memref::DimOp>(op);
-      if (isInside(operand) ? isa<BaseMemRefType>(type)
-                            : !isGlobal && !type.isIndex() && !operand.getDefiningOp<arith::ConstantOp>())
-        return op->emitOpError() << "expected the host's memrefs, indices and constants, found " << type;
+      if (isInside(operand)
+              ? isa<BaseMemRefType>(type)
+              : !isGlobal && !type.isIndex() && !operand.getDefiningOp<arith::ConstantOp>())
+        return op->emitOpError() << "expected the host's memrefs, indices and constants, found "
+                                 << type;
     }
     Crew crew = kernel.crew(op);
     for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
@@ -58,7 +63,8 @@ private:
       if (fragment && count(fragment.getLayout().getValue().registers) > kMostRegisters)
         return op->emitOpError() << "expected at most " << kMostRegisters
                                  << " elements for each thread, found " << fragment;
-      if (fragment && isa<MapOp>(op) && fragment.getLayout() != cast<MapOp>(op).getType().getLayout())
+      if (fragment && isa<MapOp>(op) &&
+          fragment.getLayout() != cast<MapOp>(op).getType().getLayout())
         return op->emitOpError() << "expected one layout throughout, found " << fragment;
     }
     return success();
@@ -74,7 +80,8 @@ private:
     int warps = kernel.crew(op).warps;
     if (teams == 1 || (target.hasTensorCopies && std::cmp_equal(teams * kWarpgroup, warps)))
       return success();
-    return op->emitOpError() << "expected teams that are warpgroups, found " << teams << " among " << warps << " warps";
+    return op->emitOpError() << "expected teams that are warpgroups, found " << teams << " among "
+                             << warps << " warps";
   }
 
   LogicalResult checkOp(AllocOp op) {
@@ -96,7 +103,8 @@ private:
     if (target.hasTensorCopies && kernel.schedule.getProducers() && !op->getNextNode() &&
         llvm::hasSingleElement(launch.getOps<RolesOp>()) &&
         llvm::all_of(llvm::drop_end(*launch.getBody()), [](Operation &other) {
-          return isa<AllocOp, RingOp, memref::DimOp>(other) || isa_and_nonnull<arith::ArithDialect>(other.getDialect());
+          return isa<AllocOp, RingOp, memref::DimOp>(other) ||
+                 isa_and_nonnull<arith::ArithDialect>(other.getDialect());
         }))
       return success();
     return op.emitOpError("expected 'producers' in the schedule, and nothing beside the roles but "
@@ -105,13 +113,14 @@ private:
 
   static LogicalResult checkOp(memref::DimOp op) {
     std::optional<int64_t> dim = op.getConstantIndex();
-    if (dim && *dim >= 0 && *dim < op.getSource().getType().getRank())
+    if (dim && *dim >= 0 && *dim < cast<MemRefType>(op.getSource().getType()).getRank())
       return success();
     return op.emitOpError("expected a constant dimension of the memref");
   }
 
   static LogicalResult checkOp(SliceOp op) {
-    if (op.getSource().getType().getLayout().getValue().band(op.getType().getRows()) == op.getType().getLayout().getValue())
+    if (op.getSource().getType().getLayout().getValue().band(op.getType().getRows()) ==
+        op.getType().getLayout().getValue())
       return success();
     return op.emitOpError("expected the layout of a band of its source");
   }
@@ -125,10 +134,12 @@ private:
                 bytesOf(lhs.getElementType()) > 1 && bytesOf(lhs.getElementType()) <= 4 &&
                 tiling.accumulator() == op.getType().getLayout().getValue();
     if (!fits)
-      return op.emitOpError() << "does not fit '" << instruction.name << "' on the schedule's warps";
+      return op.emitOpError() << "does not fit '" << instruction.name
+                              << "' on the schedule's warps";
     for (SharedType operand : {lhs, op.getRhs().getType()})
       if (kernel.multipliesInSharedMemory() && !hasDescriptorLayout(operand.getTile()))
-        return op.emitOpError() << "expected a layout that '" << instruction.name << "' can address, found " << operand;
+        return op.emitOpError() << "expected a layout that '" << instruction.name
+                                << "' can address, found " << operand;
     return success();
   }
 
@@ -136,7 +147,8 @@ private:
   LogicalResult checkTensorCopy(Op op) {
     SharedTile tile = op.getTile().getType().getTile();
     if (!target.hasTensorCopies || !suitsTensorMap(op.getMemref()) || !isContiguous(op) ||
-        llvm::is_contained(op.getDims(), -1) || !hasDescriptorLayout(tile) || tile.layout.contiguous != majorDim(op))
+        llvm::is_contained(op.getDims(), -1) || !hasDescriptorLayout(tile) ||
+        tile.layout.contiguous != majorDim(op))
       return op.emitOpError("expected, for the tensor engine, a chip that has one, rows aligned to "
                             "16 bytes, and a hardware swizzle along them");
     return success();
@@ -156,20 +168,25 @@ private:
     if (op.getEngine() == CopyEngine::Tensor) {
       if (failed(checkTensorCopy(op)))
         return failure();
-      if (!slot.getRing().getDefiningOp<RingOp>().getSignalled() || op.getColumnEnd() || (op.getRowEnd() && !op.getLooseRows()) ||
-          knownDivisor(op.getIndices()[op.getDims()[majorDim(op)]]) * tile.elementBytes < kVectorBytes)
+      if (!slot.getRing().getDefiningOp<RingOp>().getSignalled() || op.getColumnEnd() ||
+          (op.getRowEnd() && !op.getLooseRows()) ||
+          knownDivisor(op.getIndices()[op.getDims()[majorDim(op)]]) * tile.elementBytes <
+              kVectorBytes)
         return op.emitOpError("expected, for the tensor engine, a signalled ring, a start that is "
                               "aligned to 16 bytes, and no end but that of loose rows");
       return success();
     }
     RegisterLayout layout = copyAccess(kernel, op, op.getTile(), provenWidth(op)).layout;
     int width = planVectors(layout, majorDim(op), provenWidth(op)).width;
-    bool isLinear = !tile.layout.panel && !tile.layout.padBytes && llvm::isPowerOf2_32(tile.lineBytes()) &&
-                    count(layout.registers) * kernel.crew(op).threads() * tile.elementBytes == tile.dataBytes();
-    if (!target.asyncCopyBytes || width * tile.elementBytes < target.asyncCopyBytes || tile.widestAccess() < width ||
-        tile.layout.contiguous != majorDim(op) || (target.asyncCopiesAreLinear && !isLinear))
+    bool isLinear =
+        !tile.layout.panel && !tile.layout.padBytes && llvm::isPowerOf2_32(tile.lineBytes()) &&
+        count(layout.registers) * kernel.crew(op).threads() * tile.elementBytes == tile.dataBytes();
+    if (!target.asyncCopyBytes || width * tile.elementBytes < target.asyncCopyBytes ||
+        tile.widestAccess() < width || tile.layout.contiguous != majorDim(op) ||
+        (target.asyncCopiesAreLinear && !isLinear))
       return op.emitOpError() << "cannot use the async engine of " << target.name << " for "
-                              << op.getTile().getType() << " with accesses of " << width * tile.elementBytes << " bytes";
+                              << op.getTile().getType() << " with accesses of "
+                              << width * tile.elementBytes << " bytes";
     return success();
   }
 
@@ -188,7 +205,8 @@ LogicalResult mlir::tile::prepareForEmission(const Kernel &kernel) {
     return launch.emitOpError("expected 'shared_bytes'; run --tile-allocate-shared first");
   constexpr int kMaxThreads = 1024;
   if (int64_t threads = int64_t{kernel.warps()} * kernel.target.lanes; threads > kMaxThreads)
-    return launch.emitOpError() << "expected at most " << kMaxThreads << " threads, found " << threads;
+    return launch.emitOpError() << "expected at most " << kMaxThreads << " threads, found "
+                                << threads;
   Checker checker(kernel);
   WalkResult result = launch.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (failed(checker.check(op)))

@@ -43,7 +43,8 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
   // Each warpgroup instruction reads all the rows again. A warp keeps them for its whole width.
   double rowReads = schedule.usesWarpgroups() ? columns / schedule.instruction->n
                                               : schedule.warps[kColumn] * product.accumulators;
-  double shared = (rows * rowReads + columns * schedule.warps[kRow]) * lineBytes / kSharedBytesPerCycle;
+  double shared =
+      (rows * rowReads + columns * schedule.warps[kRow]) * lineBytes / kSharedBytesPerCycle;
   double copy = copyCycles(target, schedule.lhsCopy, product.lhs, copiedRows * lineBytes) +
                 copyCycles(target, schedule.weightCopy, product.weights, columns * lineBytes);
   double cache = (rows / schedule.cluster + columns) * lineBytes / rate.cacheBytes;
@@ -88,7 +89,8 @@ Estimate mlir::tile::estimate(const Target &target, const Product &product,
   }
 
   double rounds = std::ceil(tiles / rate.multiprocessors);
-  double compute = std::max(rounds * total.busy, std::ceil(rounds / schedule.blocks) * total.elapsed) / tiles;
+  double compute =
+      std::max(rounds * total.busy, std::ceil(rounds / schedule.blocks) * total.elapsed) / tiles;
   double bytes = (groups * columns * product.accumulators + rows) * depth * product.elementBytes +
                  rows * columns * product.outputBytes;
   double memory = bytes / rate.memoryBytes;

@@ -104,9 +104,16 @@ private:
         for (int k : side(2, scalar ? Options{4, 8, 16, 32} : Options{16, 32, 64, 128}))
           for (Point warps : grids)
             for (int blocks : either(wanted.getBlocks(), Options{1, 2, 4}))
-              for (int cluster : either(wanted.getCluster(), warpgroups ? Options{1, 2} : Options{1}))
-                consider({.instruction = &instruction, .m = m, .n = n, .k = k, .warps = warps,
-                          .cluster = cluster, .blocks = blocks, .shuffle = wanted.getShuffle()});
+              for (int cluster :
+                   either(wanted.getCluster(), warpgroups ? Options{1, 2} : Options{1}))
+                consider({.instruction = &instruction,
+                          .m = m,
+                          .n = n,
+                          .k = k,
+                          .warps = warps,
+                          .cluster = cluster,
+                          .blocks = blocks,
+                          .shuffle = wanted.getShuffle()});
   }
 
   void consider(Schedule schedule) {
@@ -173,9 +180,12 @@ private:
                        stringifyCopyEngine(engine), name, operand.vectorBytes);
 
     bool tensorStore = schedule.usesWarpgroups() && product.outputSuitsTensorMap;
-    schedule.store = either(wanted.getStore(), tensorStore ? CopyEngine::Tensor : CopyEngine::Registers);
-    if (schedule.store == CopyEngine::Async || (schedule.store == CopyEngine::Tensor && !tensorStore))
-      return formatv("the {0} engine cannot store this output", stringifyCopyEngine(schedule.store));
+    schedule.store =
+        either(wanted.getStore(), tensorStore ? CopyEngine::Tensor : CopyEngine::Registers);
+    if (schedule.store == CopyEngine::Async ||
+        (schedule.store == CopyEngine::Tensor && !tensorStore))
+      return formatv("the {0} engine cannot store this output",
+                     stringifyCopyEngine(schedule.store));
 
     if (!schedule.usesWarpgroups()) {
       // One skewed loop has one way to run ahead.
@@ -187,10 +197,12 @@ private:
                             (schedule.consumers() > kWarpgroup && schedule.blocks == 1);
       schedule.producers = either(wanted.getProducers(), needsWarpgroup ? kWarpgroup : 1);
     }
-    if (schedule.cluster > 2 || (schedule.cluster > 1 && schedule.slowestEngine() != CopyEngine::Tensor))
+    if (schedule.cluster > 2 ||
+        (schedule.cluster > 1 && schedule.slowestEngine() != CopyEngine::Tensor))
       return "a cluster has two blocks at most, and needs the tensor engine for both operands";
     constexpr int kMaxThreads = 1024;
-    if (int threads = (schedule.consumers() + schedule.producers) * target.lanes; threads > kMaxThreads)
+    if (int threads = (schedule.consumers() + schedule.producers) * target.lanes;
+        threads > kMaxThreads)
       return formatv("a block has at most {0} threads, found {1}", kMaxThreads, threads);
     return {};
   }
@@ -225,14 +237,16 @@ private:
     // A wave of tiles reads the fewest bytes when it covers a square.
     int wave = target.throughput.multiprocessors * schedule.blocks / target.chiplets;
     int square = static_cast<int>(std::sqrt(wave * schedule.n * product.accumulators / schedule.m));
-    schedule.band = either(wanted.getBand(), static_cast<int>(llvm::bit_floor<unsigned>(square | 1)));
+    schedule.band =
+        either(wanted.getBand(), static_cast<int>(llvm::bit_floor<unsigned>(square | 1)));
     return {};
   }
 
   std::string fitSharedMemory(Schedule &schedule) const {
     constexpr int kBarrierBytes = 1024, kMaxStages = 12;
     int64_t available = target.sharedBytesFor(schedule.blocks);
-    int64_t stage = (schedule.m + int64_t{schedule.n} * product.accumulators) * schedule.k * product.elementBytes;
+    int64_t stage = (schedule.m + int64_t{schedule.n} * product.accumulators) * schedule.k *
+                    product.elementBytes;
     int64_t piece = int64_t{schedule.piece} * schedule.n * product.outputBytes;
     int pieces = schedule.store == CopyEngine::Tensor ? schedule.m / schedule.piece : 1;
     bool scalar = schedule.instruction->kind == MatrixInstruction::Kind::Scalar;
@@ -250,11 +264,13 @@ private:
     while (stages > fewest && needed(stages, buffers) > available)
       --stages;
     schedule.stages = either(wanted.getStages(), stages);
-    while (!wanted.getBuffers() && buffers < pieces && needed(schedule.stages, buffers + 1) <= available)
+    while (!wanted.getBuffers() && buffers < pieces &&
+           needed(schedule.stages, buffers + 1) <= available)
       ++buffers;
     schedule.buffers = std::min(buffers, pieces);
     if (int64_t bytes = needed(schedule.stages, schedule.buffers); bytes > available)
-      return formatv("it needs {0} bytes of shared memory, and {1} are available", bytes, available);
+      return formatv("it needs {0} bytes of shared memory, and {1} are available", bytes,
+                     available);
     if (schedule.stages > 4 * kMaxStages)
       return formatv("expected at most {0} stages, found {1}", 4 * kMaxStages, schedule.stages);
     return {};

@@ -45,7 +45,8 @@ static OperandFacts examine(Value operand, int depthDim, int alignedDim) {
   int dim = contiguousDim(type), bytes = bytesOf(type.getElementType());
   if (dim < 0 || (dim != depthDim && dim != alignedDim))
     return {bytes};
-  int64_t width = std::gcd<int64_t>(knownAlignment(operand), knownSizeDivisor(operand, dim) * bytes);
+  int64_t width =
+      std::gcd<int64_t>(knownAlignment(operand), knownSizeDivisor(operand, dim) * bytes);
   return {static_cast<int>(width), suitsTensorMap(operand), dim == depthDim};
 }
 
@@ -93,7 +94,8 @@ static LogicalResult schedule(FusedGemmOp op, const Target &target, ScheduleAttr
       .groups = groups,
       .rows = tuneForRows(op, groups),
       .columns = typicalSize(first, columnDim).value_or(kDefaultSize),
-      .depth = typicalSize(op.getLhs(), 1).value_or(typicalSize(first, depthDim).value_or(kDefaultSize)),
+      .depth =
+          typicalSize(op.getLhs(), 1).value_or(typicalSize(first, depthDim).value_or(kDefaultSize)),
       .elementBytes = bytesOf(element),
       .outputBytes = bytesOf(output.getElementType()),
       .accumulators = static_cast<int>(op.getWeights().size()),
@@ -131,7 +133,8 @@ static void schedule(ElementwiseOp op, const Target &target) {
     return output.isDynamicDim(tiling.dims[dim]) ? INT32_MAX : output.getDimSize(tiling.dims[dim]);
   };
   auto fit = [](int64_t size, int most) {
-    return static_cast<int>(std::min<uint64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(size, 1)), most));
+    return static_cast<int>(
+        std::min<uint64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(size, 1)), most));
   };
 
   int widest = 2;
@@ -144,11 +147,15 @@ static void schedule(ElementwiseOp op, const Target &target) {
     most = std::max(most, kTransposedSide * kTransposedSide / widest);
   } else if (sizeOf(kRow) > 1) {
     // Narrower and taller tiles waste less past the end of each row.
-    while (columns > kShortestRun && sizeOf(kColumn) % columns != 0 && (columns > 256 || sizeOf(kColumn) % kShortestRun == 0))
+    while (columns > kShortestRun && sizeOf(kColumn) % columns != 0 &&
+           (columns > 256 || sizeOf(kColumn) % kShortestRun == 0))
       columns /= 2;
   }
   int rows = fit(sizeOf(kRow), most / columns);
-  Schedule schedule{.instruction = &target.instructions.back(), .m = rows, .n = columns, .k = 1,
+  Schedule schedule{.instruction = &target.instructions.back(),
+                    .m = rows,
+                    .n = columns,
+                    .k = 1,
                     .warps = {1, std::clamp(rows * columns / perWarp, 1, kWarps)}};
   op->setAttr("schedule", schedule.toAttr(op.getContext()));
   op->setAttr("reason", StringAttr::get(op.getContext(), "one tile for each block"));
@@ -156,13 +163,18 @@ static void schedule(ElementwiseOp op, const Target &target) {
 
 /// A hand-written program has its tiles, so only its instruction and its warps are left to choose.
 static LogicalResult schedule(LaunchOp launch, const Target &target, ScheduleAttr wanted) {
+  if (isComplete(wanted))
+    return success();
   auto orOne = [](unsigned count) { return std::max(1, static_cast<int>(count)); };
-  Schedule schedule{.kPack = orOne(wanted.getKPack()), .stages = orOne(wanted.getStages()),
+  Schedule schedule{.kPack = orOne(wanted.getKPack()),
+                    .stages = orOne(wanted.getStages()),
                     .producers = static_cast<int>(wanted.getProducers()),
-                    .cluster = orOne(wanted.getCluster()), .blocks = orOne(wanted.getBlocks()),
+                    .cluster = orOne(wanted.getCluster()),
+                    .blocks = orOne(wanted.getBlocks()),
                     .band = orOne(wanted.getBand()),
                     .rowStep = static_cast<int>(wanted.getRowStep()),
-                    .buffers = orOne(wanted.getBuffers()), .shuffle = wanted.getShuffle()};
+                    .buffers = orOne(wanted.getBuffers()),
+                    .shuffle = wanted.getShuffle()};
   if ((schedule.producers || schedule.cluster > 1) && !target.hasTensorCopies)
     return launch.emitError() << target.name << " has neither producers nor clusters";
   launch.walk([&](CopyOp copy) { assumeAlignedRows(copy.getMemref()); });

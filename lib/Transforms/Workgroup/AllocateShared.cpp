@@ -40,11 +40,13 @@ static SmallVector<Storage> findLifetimes(LaunchOp launch) {
       if (isa<AcquireOp, WaitOp>(user))
         llvm::append_range(users, user->getUsers());
     for (Operation *user : users)
-      storage.last = std::max(storage.last, positions[storage.op->getBlock()->findAncestorOpInBlock(*user)]);
+      storage.last =
+          std::max(storage.last, positions[storage.op->getBlock()->findAncestorOpInBlock(*user)]);
     // Roles run side by side, and a signalled ring is set up before the kernel starts.
     auto ring = dyn_cast<RingOp>(storage.op);
     auto roles = storage.op->getParentOfType<RolesOp>();
-    if ((ring && ring.getSignalled()) || (roles && roles.getProducers().isAncestor(storage.op->getParentRegion()))) {
+    if ((ring && ring.getSignalled()) ||
+        (roles && roles.getProducers().isAncestor(storage.op->getParentRegion()))) {
       storage.first = 0;
       storage.last = positions[launch];
     }
@@ -70,7 +72,8 @@ static LogicalResult allocate(const Kernel &kernel) {
     };
     ArrayRef<Storage> placed = ArrayRef(storages).take_front(index);
     storage.end = storageBytes(storage.op);
-    for (const Storage *other = nullptr; (other = llvm::find_if(placed, clashes)) != placed.end();) {
+    for (const Storage *other = nullptr;
+         (other = llvm::find_if(placed, clashes)) != placed.end();) {
       storage.begin = static_cast<int64_t>(llvm::alignTo(other->end, storageAlignment(storage.op)));
       storage.end = storage.begin + storageBytes(storage.op);
     }
@@ -78,7 +81,8 @@ static LogicalResult allocate(const Kernel &kernel) {
   }
   if (total > kernel.target.sharedBytes)
     return launch.emitOpError() << "needs " << total << " bytes of shared memory, and "
-                                << kernel.target.sharedBytes << " are available on " << kernel.target.name;
+                                << kernel.target.sharedBytes << " are available on "
+                                << kernel.target.name;
 
   Builder builder(launch);
   for (const Storage &storage : storages)

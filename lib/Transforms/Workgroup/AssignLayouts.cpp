@@ -54,7 +54,8 @@ private:
 
   template <typename Op>
   LogicalResult each(LogicalResult (Assigner::*step)(Op)) {
-    return failure(launch.walk([&](Op op) { return WalkResult((this->*step)(op)); }).wasInterrupted());
+    return failure(
+        launch.walk([&](Op op) { return WalkResult((this->*step)(op)); }).wasInterrupted());
   }
 
   Value leader(Value value) {
@@ -124,13 +125,15 @@ private:
     Request &request = requests[leader(fragmentOf(op))];
     Request own{majorDim(op), provenWidth(op), isa<StoreOp>(op)};
     if (own.contiguous == request.contiguous)
-      request = {own.contiguous, std::max(own.width, request.width), own.fromStore || request.fromStore};
+      request = {own.contiguous, std::max(own.width, request.width),
+                 own.fromStore || request.fromStore};
     else if (!request.fromStore && (own.fromStore || request.width == 0))
       request = own;
   }
 
   RegisterLayout coalesced(Value value, int contiguous, int width, int teams = 1) {
-    Operation *op = value.getDefiningOp() ? value.getDefiningOp() : &value.getParentBlock()->front();
+    Operation *op =
+        value.getDefiningOp() ? value.getDefiningOp() : &value.getParentBlock()->front();
     Crew crew = kernel.crew(op);
     crew.teams = teams;
     return coalescedLayout(fragmentType(value).getShape(), contiguous, width, crew);
@@ -157,7 +160,8 @@ private:
     FragmentType type = fragmentType(value);
     // Warpgroups that keep their own columns need not wait for each other.
     int teams = kernel.multipliesInSharedMemory() ? layoutOf(value).columnTeams(kWarpgroup) : 1;
-    RegisterLayout wide = coalesced(value, majorDim(op), kVectorBytes / bytesOf(type.getElementType()), teams);
+    RegisterLayout wide =
+        coalesced(value, majorDim(op), kVectorBytes / bytesOf(type.getElementType()), teams);
     OpBuilder builder(op);
     op.getTileMutable().set(ShuffleOp::create(builder, op.getLoc(), type.withLayout(wide), value));
   }

@@ -40,11 +40,13 @@ using Unfinished = std::set<Access>;
 static Access accessTo(Operation *storage, bool writes) {
   auto alloc = dyn_cast<AllocOp>(storage);
   int64_t begin = storage->getAttrOfType<IntegerAttr>("offset").getInt();
-  return {begin, begin + storageBytes(storage), storage->getResult(0).getType().getAsOpaquePointer(),
-          alloc ? alloc.getTeams() : 1, writes};
+  return {begin, begin + storageBytes(storage),
+          storage->getResult(0).getType().getAsOpaquePointer(), alloc ? alloc.getTeams() : 1,
+          writes};
 }
 
-static void passBarrier(Unfinished &unfinished, unsigned teams, std::optional<unsigned> pendingStores) {
+static void passBarrier(Unfinished &unfinished, unsigned teams,
+                        std::optional<unsigned> pendingStores) {
   Unfinished left;
   for (Access access : unfinished) {
     if (access.age && pendingStores && *access.age >= *pendingStores)
@@ -70,7 +72,8 @@ static void protect(Operation *op, const Access &next, Unfinished &unfinished) {
     if (!teamOnly || barrier.getTeams() != next.teams)
       barrier.setTeams(1);
     if (earlier.age)
-      barrier.setPendingStores(std::min(*earlier.age, barrier.getPendingStores().value_or(*earlier.age)));
+      barrier.setPendingStores(
+          std::min(*earlier.age, barrier.getPendingStores().value_or(*earlier.age)));
   }
   if (barrier)
     passBarrier(unfinished, barrier.getTeams(), barrier.getPendingStores());
@@ -130,7 +133,8 @@ static void visit(Operation *op, Unfinished &unfinished) {
   for (const Access &access : accesses)
     protect(op, access, unfinished);
   unfinished.insert(accesses.begin(), accesses.end());
-  if (auto copy = dyn_cast<CopyOutOp>(op); copy && copy.getEngine() == CopyEngine::Tensor && !accesses.empty())
+  if (auto copy = dyn_cast<CopyOutOp>(op);
+      copy && copy.getEngine() == CopyEngine::Tensor && !accesses.empty())
     countBackgroundRead(accesses.front(), unfinished);
 }
 

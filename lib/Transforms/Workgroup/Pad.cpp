@@ -52,7 +52,10 @@ static void splitOffLastTiles(ArrayRef<Operation *> body) {
       Value end = access.getEnd(tileDim);
       Int reach = dim < 0 ? Int::index(builder, 1)
                           : Int(builder, access.getIndices()[dim]) + access.getTileShape()[tileDim];
-      whole = whole & (reach <= Int(builder, end ? end : builder.createOrFold<memref::DimOp>(access.getMemref(), dim)));
+      whole =
+          whole &
+          (reach <=
+           Int(builder, end ? end : builder.createOrFold<memref::DimOp>(access.getMemref(), dim)));
     }
   }
   if (whole.known())

@@ -123,8 +123,9 @@ static SharedLayout chooseLayout(const Kernel &kernel, AllocOp alloc, const Dema
   if (rule == ShuffleRule::ComposableKernel)
     return composableKernelLayout(plain, kernel.target.shared);
   bool scalar = kernel.instruction().kind == MatrixInstruction::Kind::Scalar;
-  return cheapestLayout(plain, demands.accesses, kernel.target.shared,
-                        {demands.linear ? 0 : spareBytes, scalar && demands.holdsOperand, demands.minWidth});
+  return cheapestLayout(
+      plain, demands.accesses, kernel.target.shared,
+      {demands.linear ? 0 : spareBytes, scalar && demands.holdsOperand, demands.minWidth});
 }
 
 /// How many copies of the buffer the pipelined kernel holds.
@@ -139,8 +140,10 @@ static int64_t spareBytes(const Kernel &kernel) {
   int64_t spare = kernel.target.sharedBytesFor(static_cast<int>(kernel.schedule.getBlocks()));
   DenseSet<Type> shortLived;
   launch.walk([&](AllocOp alloc) {
-    bool leavesAtOnce = alloc->getParentOp() != launch && llvm::any_of(alloc->getUsers(), llvm::IsaPred<CopyOutOp>);
-    if (!leavesAtOnce || (kernel.schedule.getProducers() && shortLived.insert(alloc.getType()).second))
+    bool leavesAtOnce =
+        alloc->getParentOp() != launch && llvm::any_of(alloc->getUsers(), llvm::IsaPred<CopyOutOp>);
+    if (!leavesAtOnce ||
+        (kernel.schedule.getProducers() && shortLived.insert(alloc.getType()).second))
       spare -= int64_t{alloc.getType().getTile().bytes()} * copiesOf(kernel, alloc);
   });
   return kernel.schedule.getProducers() ? spare - 1024 : spare;
@@ -175,14 +178,18 @@ struct PadShared : tile::impl::TilePadSharedBase<PadShared> {
       if (!type.getLayout()) {
         int copies = copiesOf(kernel, alloc);
         if (!last || std::get<SharedType>(*last) != type || std::get<Demands>(*last) != demands)
-          last = {type, demands, chooseLayout(kernel, alloc, demands, static_cast<int>(std::max<int64_t>(0, spare) / copies))};
+          last = {type, demands,
+                  chooseLayout(kernel, alloc, demands,
+                               static_cast<int>(std::max<int64_t>(0, spare) / copies))};
         alloc.getBuffer().setType(type.withLayout(std::get<SharedLayout>(*last)));
         spare -= int64_t{alloc.getType().getTile().bytes() - type.getTile().bytes()} * copies;
       }
       if (remarks) {
-        BankCost cost = countBankCycles(demands.accesses, alloc.getType().getTile(), kernel.target.shared);
-        emitRemark(alloc.getLoc()) << alloc.getType() << ": " << cost.conflicts << " conflicts in "
-                                   << cost.cycles << " cycles of " << cost.instructions << " instructions";
+        BankCost cost =
+            countBankCycles(demands.accesses, alloc.getType().getTile(), kernel.target.shared);
+        emitRemark(alloc.getLoc())
+            << alloc.getType() << ": " << cost.conflicts << " conflicts in " << cost.cycles
+            << " cycles of " << cost.instructions << " instructions";
       }
     });
     return success();

@@ -30,7 +30,8 @@ static SmallVector<CopyOp> findCopies(scf::ForOp loop) {
   auto canRunAhead = [&](CopyOp copy) {
     auto readsAfterwards = [&](Operation *user) {
       Operation *inLoop = loop.getBody()->findAncestorOpInBlock(*user);
-      return user == copy || (isa<MmaOp, ReadOp>(user) && inLoop && copies.back()->isBeforeInBlock(inLoop));
+      return user == copy ||
+             (isa<MmaOp, ReadOp>(user) && inLoop && copies.back()->isBeforeInBlock(inLoop));
     };
     return copy.getTile().getDefiningOp<AllocOp>() &&
            llvm::all_of(copy.getTile().getUsers(), readsAfterwards) &&
@@ -44,18 +45,22 @@ static SmallVector<CopyOp> findCopies(scf::ForOp loop) {
 }
 
 static void pipeline(const Kernel &kernel, scf::ForOp loop, ArrayRef<CopyOp> copies) {
-  bool signalled = kernel.schedule.getProducers() != 0 ||
-                   llvm::any_of(copies, [](CopyOp copy) { return copy.getEngine() == CopyEngine::Tensor; });
+  bool signalled = kernel.schedule.getProducers() != 0 || llvm::any_of(copies, [](CopyOp copy) {
+                     return copy.getEngine() == CopyEngine::Tensor;
+                   });
   ImplicitLocOpBuilder builder(loop.getLoc(), loop);
   // Barriers are set up once, and their phases run on from one tile to the next.
   if (signalled)
     builder.setInsertionPointToStart(LaunchOp(kernel.launch).getBody());
-  auto buffers = llvm::map_to_vector(copies, [](CopyOp copy) -> Type { return copy.getTile().getType(); });
-  auto type = RingType::get(loop.getContext(), static_cast<int>(kernel.schedule.getStages()), buffers);
+  auto buffers =
+      llvm::map_to_vector(copies, [](CopyOp copy) -> Type { return copy.getTile().getType(); });
+  auto type =
+      RingType::get(loop.getContext(), static_cast<int>(kernel.schedule.getStages()), buffers);
   Value ring = RingOp::create(builder, type, signalled, IntegerAttr());
 
   builder.setInsertionPoint(copies.front());
-  ValueRange empty = AcquireOp::create(builder, buffers, ring, !signalled && type.getSlots() > 1).getBuffers();
+  ValueRange empty =
+      AcquireOp::create(builder, buffers, ring, !signalled && type.getSlots() > 1).getBuffers();
   builder.setInsertionPointAfter(copies.back());
   CommitOp::create(builder, ring);
   ValueRange full = WaitOp::create(builder, buffers, ring).getBuffers();

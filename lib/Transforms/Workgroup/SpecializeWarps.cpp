@@ -68,11 +68,13 @@ private:
       builder.clone(op, mapping);
       return;
     }
-    auto operands = llvm::map_to_vector(controlOperands(&op), [&](Value v) { return mapping.lookupOrDefault(v); });
+    auto operands = llvm::map_to_vector(controlOperands(&op),
+                                        [&](Value v) { return mapping.lookupOrDefault(v); });
     Block &body = op.getRegion(0).front();
     Block *copy = nullptr;
     if (isa<scf::ForOp>(op)) {
-      copy = scf::ForOp::create(builder, op.getLoc(), operands[0], operands[1], operands[2]).getBody();
+      copy =
+          scf::ForOp::create(builder, op.getLoc(), operands[0], operands[1], operands[2]).getBody();
     } else {
       copy = &builder.cloneWithoutRegions(op, mapping)->getRegion(0).emplaceBlock();
       for (BlockArgument argument : body.getArguments())
@@ -127,13 +129,16 @@ class Skew {
 public:
   Skew(const Kernel &kernel, scf::ForOp loop, RingOp ring)
       : kernel(kernel), loop(loop), builder(loop.getLoc(), loop), slice(loop),
-        throughRegisters(llvm::any_of(loop.getOps<CopyOp>(), [](CopyOp copy) { return copy.getEngine() != CopyEngine::Async; })),
+        throughRegisters(
+            llvm::any_of(loop.getOps<CopyOp>(),
+                         [](CopyOp copy) { return copy.getEngine() != CopyEngine::Async; })),
         lead(throughRegisters ? 1 : ring.getType().getSlots() - 1) {}
 
   void run() {
     if (lead == 0 || !slice.standsAlone())
       return;
-    Int first(builder, loop.getLowerBound()), end(builder, loop.getUpperBound()), step(builder, loop.getStep());
+    Int first(builder, loop.getLowerBound()), end(builder, loop.getUpperBound()),
+        step(builder, loop.getStep());
     Int distance = step * lead;
     // The first iteration that has nothing left to start.
     Int drain = first + (end - distance - first).max(0).ceilDiv(step) * step;
@@ -174,11 +179,13 @@ private:
       if (!fillsRing(copy))
         continue;
       SharedType buffer = copy.getTile().getType();
-      auto type = FragmentType::get(buffer.getShape(), buffer.getElementType())
-                      .withLayout(copyAccess(kernel, copy, copy.getTile(), provenWidth(copy)).layout);
+      auto type =
+          FragmentType::get(buffer.getShape(), buffer.getElementType())
+              .withLayout(copyAccess(kernel, copy, copy.getTile(), provenWidth(copy)).layout);
       builder.setInsertionPoint(copy);
-      Value loaded = LoadOp::create(builder, type, copy.getMemref(), copy.getIndices(), copy.getRowEnd(),
-                                    copy.getColumnEnd(), copy.getDims(), copy.getInBounds());
+      Value loaded =
+          LoadOp::create(builder, type, copy.getMemref(), copy.getIndices(), copy.getRowEnd(),
+                         copy.getColumnEnd(), copy.getDims(), copy.getInBounds());
       builder.setInsertionPoint(end);
       WriteOp::create(builder, loaded, copy.getTile());
       copy.erase();
@@ -218,7 +225,8 @@ static LogicalResult specialize(const Kernel &kernel) {
   if (kernel.schedule.getProducers()) {
     for (RingOp ring : rings)
       if (!ring.getSignalled() || !soleLoop(ring))
-        return ring.emitOpError("expected a signalled ring that one loop fills by copies and reads");
+        return ring.emitOpError(
+            "expected a signalled ring that one loop fills by copies and reads");
     return splitRoles(launch);
   }
   for (RingOp ring : rings)

@@ -59,8 +59,8 @@ protected:
 
   /// Returns the block's number.
   Int enterLaunch(Value blocks) {
-    auto launch = LaunchOp::create(builder, blocks, schedule, op->getAttrOfType<StringAttr>("reason"),
-                                   IntegerAttr());
+    auto launch = LaunchOp::create(builder, blocks, schedule,
+                                   op->getAttrOfType<StringAttr>("reason"), IntegerAttr());
     return {builder, enter(launch, 1)->getArgument(0)};
   }
 
@@ -74,7 +74,8 @@ protected:
   /// Applies the fused op's body to `values`, and stores the result.
   void finish(ValueRange values, Value output, AffineMap map, const Window &window, Point shape,
               Value rowEnd = nullptr) {
-    auto result = MapOp::create(builder, FragmentType::get(shape, getElementTypeOrSelf(output)), values);
+    auto result =
+        MapOp::create(builder, FragmentType::get(shape, getElementTypeOrSelf(output)), values);
     IRMapping mapping;
     op->getRegion(0).cloneInto(&result.getRegion(), mapping);
     auto [indices, dims] = window.in(map);
@@ -102,11 +103,13 @@ public:
     // The host cannot see the ends, so it counts one partly filled tile for each group.
     int cluster = static_cast<int>(schedule.getCluster());
     Int mostTiles = (rows / m + groups + 1).min(rows) * columns.ceilDiv(int64_t{n} * cluster);
-    Int resident = Int(builder, MultiprocessorsOp::create(builder)) * schedule.getBlocks() / cluster;
+    Int resident =
+        Int(builder, MultiprocessorsOp::create(builder)) * schedule.getBlocks() / cluster;
     enterLaunch(mostTiles.min(resident.max(1)) * cluster);
 
-    Block *tile = enter(ForTilesOp::create(builder, product.getEnds(), rows, columns, ArrayRef{m, n}),
-                        ForTilesOp::kArguments);
+    Block *tile =
+        enter(ForTilesOp::create(builder, product.getEnds(), rows, columns, ArrayRef{m, n}),
+              ForTilesOp::kArguments);
     auto argument = [&](unsigned index) { return Int(builder, tile->getArgument(index)); };
     Int row = argument(ForTilesOp::kFirstRow), rowEnd = argument(ForTilesOp::kEndRow);
     Int inGroup = argument(ForTilesOp::kGroup) < groups;
@@ -118,14 +121,16 @@ public:
     for (int first = 0; first < m; first += piece) {
       origin[FusedGemmOp::kRow] = row + first;
       if (first > 0)
-        builder.setInsertionPointToStart(scf::IfOp::create(builder, row + first < rowEnd, /*withElseRegion=*/false).thenBlock());
+        builder.setInsertionPointToStart(
+            scf::IfOp::create(builder, row + first < rowEnd, /*withElseRegion=*/false).thenBlock());
       finishPiece(sums, first, piece, rowEnd, groupColumns);
     }
   }
 
 private:
   Value copy(OpOperand &operand, Point dims, Point shape, CopyEngine engine, Value rowEnd) {
-    Value buffer = AllocOp::create(builder, SharedType::get(shape, getElementTypeOrSelf(operand.get())));
+    Value buffer =
+        AllocOp::create(builder, SharedType::get(shape, getElementTypeOrSelf(operand.get())));
     auto [indices, memrefDims] = Window{origin, dims}.in(maps[operand.getOperandNumber()]);
     auto op = CopyOp::create(builder, operand.get(), indices, rowEnd, Value(), memrefDims,
                              ArrayRef{false, false}, buffer, engine);
@@ -137,14 +142,16 @@ private:
 
   SmallVector<Value> multiply(Int steps, Int rowEnd) {
     Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
-    SmallVector<Value> sums(product.getWeights().size(),
-                            SplatOp::create(builder, FragmentType::get({m, n}, zero.getType()), zero));
+    SmallVector<Value> sums(
+        product.getWeights().size(),
+        SplatOp::create(builder, FragmentType::get({m, n}, zero.getType()), zero));
     if (steps.known() == 0)
       return sums;
     Value height;
     if (std::cmp_less(schedule.getRowStep(), m))
       height = rowEnd - Int(builder, origin[FusedGemmOp::kRow]);
-    auto loop = scf::ForOp::create(builder, Int::i32(builder, 0), steps.toI32(), Int::i32(builder, 1), sums);
+    auto loop = scf::ForOp::create(builder, Int::i32(builder, 0), steps.toI32(),
+                                   Int::i32(builder, 1), sums);
 
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(loop.getBody());
@@ -156,7 +163,7 @@ private:
       buffers.push_back(copy(weights, {FusedGemmOp::kDepth, FusedGemmOp::kColumn}, {k, n},
                              schedule.getWeightCopy(), nullptr));
     for (auto [sum, rhs, before] : llvm::zip_equal(sums, buffers, loop.getRegionIterArgs()))
-      sum = MmaOp::create(builder, lhs, rhs, before, height);
+      sum = MmaOp::create(builder, before.getType(), lhs, rhs, before, height);
     scf::YieldOp::create(builder, sums);
     return loop.getResults();
   }
@@ -167,7 +174,8 @@ private:
     SmallVector<Value> values(sums);
     if (height < m)
       for (Value &value : values)
-        value = SliceOp::create(builder, FragmentType::get(shape, builder.getF32Type()), value, first);
+        value =
+            SliceOp::create(builder, FragmentType::get(shape, builder.getF32Type()), value, first);
     for (OpOperand &input : product.getInputsMutable()) {
       AffineMap map = maps[input.getOperandNumber()];
       // Past the last end there is no group, and an empty window reads as zero.
@@ -194,7 +202,9 @@ public:
       flatten();
     Point shape{schedule.getTile()[kRow], schedule.getTile()[kColumn]};
     auto stepAlong = [&](int dim) {
-      return dim == tiling.dims[kRow] ? shape[kRow] : dim == tiling.dims[kColumn] ? shape[kColumn] : 1;
+      return dim == tiling.dims[kRow]      ? shape[kRow]
+             : dim == tiling.dims[kColumn] ? shape[kColumn]
+                                           : 1;
     };
     int rank = static_cast<int>(maps.back().getNumDims());
     Int blocks = Int::index(builder, 1);
@@ -222,7 +232,8 @@ public:
 
 private:
   void flatten() {
-    SmallVector<ReassociationIndices> all{llvm::to_vector<2>(llvm::seq<int64_t>(maps.back().getNumDims()))};
+    SmallVector<ReassociationIndices> all{
+        llvm::to_vector<2>(llvm::seq<int64_t>(maps.back().getNumDims()))};
     for (auto [operand, map] : llvm::zip_equal(operands, maps)) {
       bool isScalar = map.getNumResults() == 0;
       if (!isScalar)

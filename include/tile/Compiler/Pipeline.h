@@ -1,0 +1,36 @@
+// The whole lowering, in stages that a host compiler can also run one by one.
+
+#ifndef TILE_COMPILER_PIPELINE_H
+#define TILE_COMPILER_PIPELINE_H
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassOptions.h"
+
+namespace mlir::tile {
+
+struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
+  Option<std::string> target{*this, "target", llvm::cl::desc("The chip, such as sm_90a")};
+  Option<std::string> schedule{
+      *this, "schedule",
+      llvm::cl::desc("Fields of #tile.schedule for each product that has no schedule of its own")};
+  Option<bool> pipelineLoops{
+      *this, "pipeline-loops",
+      llvm::cl::desc("Overlap copies with arithmetic; results are the same without"),
+      llvm::cl::init(true)};
+};
+
+/// From tensor ops to fused ops on memrefs.
+void addTensorStage(OpPassManager &passes);
+
+/// From there to workgroup programs with layouts, rings, roles and barriers.
+void addWorkgroupStage(OpPassManager &passes, const PipelineOptions &options);
+
+/// From there to `gpu.module`s in the LLVM dialect, and `gpu.launch_func` on the host.
+void addThreadStage(OpPassManager &passes, const PipelineOptions &options);
+
+/// All three. This is `tile-pipeline`.
+void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options);
+
+} // namespace mlir::tile
+
+#endif // TILE_COMPILER_PIPELINE_H

@@ -1,0 +1,47 @@
+#include "tile/Compiler/Pipeline.h"
+
+#include "tile/Conversion/KernelPasses.h"
+#include "tile/Target/Target.h"
+#include "tile/Transforms/TensorPasses.h"
+#include "tile/Transforms/WorkgroupPasses.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+void mlir::tile::addTensorStage(OpPassManager &passes) {
+  passes.addPass(createTileFuse());
+  passes.addPass(createTileBufferize());
+}
+
+void mlir::tile::addWorkgroupStage(OpPassManager &passes, const PipelineOptions &options) {
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createTileSelectSchedule({options.target, options.schedule}));
+  functions.addPass(createTileToWorkgroups());
+  functions.addPass(createTilePad());
+  functions.addPass(createTileAssignLayouts());
+  functions.addPass(createTilePadShared());
+  if (options.pipelineLoops) {
+    functions.addPass(createTilePipelineLoops());
+    functions.addPass(createTileSpecializeWarps());
+  }
+  functions.addPass(createTileTrimRows());
+  functions.addPass(createTileAllocateShared());
+}
+
+void mlir::tile::addThreadStage(OpPassManager &passes, const PipelineOptions &options) {
+  const Target *target = findTarget(options.target);
+  passes.addPass(target && target->vendor == Vendor::Amd ? createConvertTileToAMDGPU()
+                                                         : createConvertTileToNVGPU());
+  OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
+  kernels.addPass(createCSEPass());
+  kernels.addPass(createTileKernelsToLLVM());
+}
+
+void mlir::tile::buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
+  addTensorStage(passes);
+  addWorkgroupStage(passes, options);
+  addThreadStage(passes, options);
+}
