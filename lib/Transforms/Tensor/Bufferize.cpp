@@ -1,5 +1,6 @@
 // The tile-bufferize pass. It binds the arguments, and the destination of each fused op, to memory
-// that nothing else writes. One-Shot Bufferize then finds every op in place.
+// that nothing else writes, so every op is in place. That leaves One-Shot Bufferize its rewrite,
+// and spares it the analysis, whose time grows with the square of a value's readers.
 
 #include "SizeChecks.h"
 #include "TypeSupport.h"
@@ -8,7 +9,7 @@
 #include "tile/Transforms/TensorPasses.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Bufferization/Transforms/Bufferize.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 
 namespace mlir::tile {
@@ -179,7 +180,7 @@ static LogicalResult bufferize(func::FuncOp func) {
   eraseDeadOps(func.front());
   bufferization::BufferizationState state;
   if (failed(rewriteSignature(func)) ||
-      failed(runOneShotBufferize(func, bufferization::OneShotBufferizationOptions(), state)))
+      failed(bufferizeOp(func, bufferization::BufferizationOptions(), state)))
     return failure();
   eraseDeadOps(func.front());
   return success();
