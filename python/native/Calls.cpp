@@ -41,7 +41,7 @@ public:
   template <typename Reader>
   Arguments(Module &module, size_t entry, const nb::args &objects, Reader read)
       : module(module), entry(entry) {
-    if (objects.size() == 0)
+    if (objects.empty())
       throw Error(module.artifact.entries.at(entry).name +
                   ": expected an argument, which says what GPU to run on");
     views.reserve(objects.size());
