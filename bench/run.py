@@ -73,15 +73,13 @@ def with_schedule(schedule: str) -> Contender:
 class Benchmark:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
-        shapes = (model.split("=") for model in args.model)
-        models = {name: workloads.Model(*map(int, shape.split(","))) for name, shape in shapes}
-        self.models = models or workloads.MODELS
+        self.models = workloads.models(args.model)
         names = list(args.contenders)
         gpu = torch.cuda.get_device_name()
         self.use_recorded = False
         if "deepgemm" in names and not importlib.util.find_spec("deep_gemm"):
             names.remove("deepgemm")
-            self.use_recorded = "H100" in gpu and not models
+            self.use_recorded = "H100" in gpu and not args.model
         self.modules = {name: importlib.import_module(f"contenders.{name}") for name in names}
         self.flop_rate, self.byte_rate = timing.ceilings()
         self.records: list[list[object]] = []

@@ -153,7 +153,8 @@ Artifact Runner::compileWith(std::optional<Specialization> specialization) {
       compile(module, {.target = options.target,
                        .format = gpu ? gpu->requiredFormat(options.target) : CodeFormat::Bitcode,
                        .specialization = std::move(specialization),
-                       .schedule = options.schedule});
+                       .schedule = options.schedule,
+                       .pipelineLoops = options.pipelineLoops});
   if (failed(artifact))
     throw Diagnosed();
   return std::move(*artifact);

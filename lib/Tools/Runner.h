@@ -15,7 +15,7 @@ struct RunOptions {
   DeviceChoice device = DeviceChoice::Any;
   InputOptions inputs;
   std::vector<std::string> outputs;
-  bool check = false, bench = false, counters = false;
+  bool check = false, bench = false, counters = false, pipelineLoops = true;
   std::optional<double> tolerance;
   std::optional<unsigned> guardBytes;
 };

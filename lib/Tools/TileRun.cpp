@@ -24,6 +24,9 @@ struct CommandLine {
                               cl::Required, ours};
   cl::opt<std::string> entry{"entry", cl::desc("The function to run (default: each)"), ours};
   cl::opt<std::string> schedule{"schedule", cl::desc("Fields of #tile.schedule"), ours};
+  cl::opt<bool> pipelineLoops{"pipeline-loops",
+                              cl::desc("Overlap copies with arithmetic (the default)"),
+                              cl::init(true), ours};
   cl::opt<DeviceChoice> device{
       "device", cl::desc("Where to run (default: a GPU if one can run the target)"),
       cl::values(clEnumValN(DeviceChoice::Gpu, "gpu", "A GPU"),
@@ -59,7 +62,8 @@ struct CommandLine {
                        .outputs = {outputs.begin(), outputs.end()},
                        .check = check,
                        .bench = bench,
-                       .counters = counters};
+                       .counters = counters,
+                       .pipelineLoops = pipelineLoops};
     if (tolerance.getNumOccurrences())
       options.tolerance = tolerance;
     if (guardBytes.getNumOccurrences())
