@@ -114,12 +114,11 @@ static void appendDescriptor(const ReferenceTensor &tensor, SmallVectorImpl<int6
     words.push_back(llvm::product_of(shape.drop_front(dim + 1)));
 }
 
-/// Copies the memref that `descriptor` describes into `tensor`, and frees it.
-static void takeResult(ArrayRef<int64_t> descriptor, ReferenceTensor &tensor) {
+/// Copies the memref that `descriptor` describes into `tensor`.
+static void copyResult(ArrayRef<int64_t> descriptor, ReferenceTensor &tensor) {
   tensor.type.shape = descriptor.slice(kSizes, tensor.type.shape.size());
   const auto *data = std::bit_cast<const std::byte *>(descriptor[kData]);
   tensor.bytes.assign(data, data + getByteCount(tensor.type));
-  std::free(std::bit_cast<void *>(descriptor[kAllocation]));
 }
 
 FailureOr<std::vector<ReferenceTensor>> tile::runReference(ModuleOp source, StringRef entry,
@@ -164,9 +163,14 @@ FailureOr<std::vector<ReferenceTensor>> tile::runReference(ModuleOp source, Stri
   }
 
   ArrayRef<int64_t> descriptors = resultWords;
+  // Several results may share one allocation.
+  llvm::SmallPtrSet<void *, 4> allocations;
   for (ReferenceTensor &result : results) {
-    takeResult(descriptors, result);
+    copyResult(descriptors, result);
+    allocations.insert(std::bit_cast<void *>(descriptors[kAllocation]));
     descriptors = descriptors.drop_front(getDescriptorWords(result.type.shape.size()));
   }
+  for (void *allocation : allocations)
+    std::free(allocation);
   return results;
 }

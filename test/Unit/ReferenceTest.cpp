@@ -203,6 +203,18 @@ TEST_P(Reference, ReturnsArgumentsSlicesAndConstants) {
   EXPECT_EQ(valuesOf(results[3]), (Floats{2, 4}));
 }
 
+TEST_P(Reference, ReturnsOneValueTwice) {
+  auto results = run(R"(
+    func.func @f(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
+      %y = arith.negf %x : tensor<2xf32>
+      return %y, %y : tensor<2xf32>, tensor<2xf32>
+    })",
+                     {floats({2}, {1, 2})});
+  ASSERT_EQ(results.size(), 2U) << error;
+  EXPECT_EQ(valuesOf(results[0]), (Floats{-1, -2}));
+  EXPECT_EQ(valuesOf(results[1]), (Floats{-1, -2}));
+}
+
 INSTANTIATE_TEST_SUITE_P(, Reference, testing::Bool(),
                          [](const auto &info) { return info.param ? "Fused" : "AsWritten"; });
 
