@@ -21,6 +21,11 @@ add_subdirectory(include/tile)
 add_subdirectory(lib)
 add_subdirectory(tools)
 
+list(GET MLIR_INCLUDE_DIRS 0 TILE_MLIR_INCLUDE)
+add_custom_target(tile-docs
+  COMMAND ${CMAKE_COMMAND} -DTABLEGEN=$<TARGET_FILE:mlir-tblgen> -DMLIR_INCLUDE=${TILE_MLIR_INCLUDE}
+          -DOUTPUT=${PROJECT_SOURCE_DIR}/docs/reference -P ${PROJECT_SOURCE_DIR}/cmake/WriteReference.cmake)
+
 option(TILE_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
 if(TILE_BUILD_PYTHON)
   add_subdirectory(python)

@@ -25,6 +25,8 @@ config.environment["PATH"] = os.pathsep.join(
 )
 config.substitutions += [
     ("%{python}", shlex.quote(config.python)),
+    ("%{cmake}", shlex.quote(config.cmake)),
+    ("%{mlir-include}", shlex.quote(config.mlir_include)),
     ("%{examples}", shlex.quote(str(source / "examples"))),
     ("%{source}", shlex.quote(str(source))),
     ("%{build}", shlex.quote(str(build))),
