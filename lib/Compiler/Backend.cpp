@@ -108,7 +108,7 @@ static void separateLdsCopies(llvm::Function &function) {
 void DeviceModule::optimize() {
   // Kernels arrive unrolled and vectorised, so these few passes do all that -O3 would.
   std::string pipeline = "function(early-cse,sroa,instcombine<no-verify-fixpoint>,simplifycfg,"
-                         "loop-mssa(loop-rotate,licm),infer-address-spaces,early-cse,"
+                         "loop-mssa(loop-rotate,licm,loop-deletion),infer-address-spaces,early-cse,"
                          "instcombine<no-verify-fixpoint>,simplifycfg,adce)";
   if (target.vendor == Vendor::Amd) {
     constexpr int kCodeObjectVersion = 500;

@@ -74,24 +74,40 @@ void HopperEmitter::emitTensorLoad(CopyOp op) {
       rows && outer == kRow && step % kPatternRows == 0)
     box[kRow] = std::gcd(box[kRow], step);
   int sharers = op.getMulticast() ? cluster() : 1;
-  if (box == tile.shape && box[outer] % (kPatternRows * sharers) == 0)
+  if (box[outer] == tile.shape[outer] && box[outer] % (kPatternRows * sharers) == 0)
     box[outer] /= sharers;
 
   auto ring = op.getTile().getDefiningOp<AcquireOp>().getRing().getDefiningOp<RingOp>();
   Value map = tensorMap(op, tile, box), full = signal(ring, load(rings[ring].producer.slot), true);
   Value receivers =
       sharers > 1 ? Int::constant(builder, builder.getI16Type(), (1 << sharers) - 1) : Value();
-  Int leader = isLeader(), start(builder, buffers.lookup(op.getTile()));
-  for (auto [index, origin] : llvm::enumerate(boxOrigins(tile.shape, box))) {
-    Int needed = rows ? *rows > origin[kRow] : always();
-    Int mine = (blockId() % sharers).equals(static_cast<int64_t>(index) % sharers);
+  Int start(builder, buffers.lookup(op.getTile()));
+  auto issue = [&](Position origin) {
+    // With a predicate the op takes a plain shared address, and needs no newer PTX.
     NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
         builder, sharedPointer(start + tile.orderedOffset(origin[kRow], origin[kColumn])), map,
-        coordinates(op, {i32(origin[kRow]), i32(origin[kColumn])}), full, ValueRange(), receivers,
-        Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false, nullptr, leader & needed & mine);
-    expectedBytes = Int(builder, expectedBytes) +
-                    needed.select(i32(int64_t{box[kRow]} * box[kColumn] * tile.elementBytes), 0);
-  }
+        coordinates(op, origin), full, ValueRange(), receivers, Value(), NVVM::TMALoadMode::TILE,
+        /*isCTAOnly=*/false, nullptr, always());
+  };
+
+  // The blocks of a cluster take turns at the boxes along the outer dimension.
+  Point panels = tile.shape;
+  panels[outer] = box[outer];
+  Int end = rows && outer == kRow ? rows->max(0) : i32(tile.shape[outer]);
+  when(isLeader(), [&] {
+    auto body = [&](OpBuilder &, Location, Value along, ValueRange) {
+      for (Point origin : boxOrigins(panels, box)) {
+        Position position{i32(origin[kRow]), i32(origin[kColumn])};
+        position[outer] = {builder, along};
+        issue(position);
+      }
+      scf::YieldOp::create(builder);
+    };
+    scf::ForOp::create(builder, blockId() % sharers * box[outer], end,
+                       i32(int64_t{box[outer]} * sharers), ValueRange(), body);
+  });
+  int bytes = panels[kRow] * panels[kColumn] * tile.elementBytes;
+  expectedBytes = Int(builder, expectedBytes) + end.ceilDiv(box[outer]) * bytes;
 }
 
 void HopperEmitter::emitTensorStore(CopyOutOp op) {
