@@ -23,7 +23,7 @@ void CopyQueue::landLoads(uint32_t pending, Agent agent, Time time) {
 void CopyQueue::landStores(uint32_t groups) {
   auto write = stores.begin();
   for (; write != stores.end() && write->group < groups; ++write)
-    std::copy_n(write->data.begin(), write->size, write->target);
+    std::ranges::copy(write->data, write->target);
   stores.erase(stores.begin(), write);
 }
 

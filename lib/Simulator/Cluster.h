@@ -38,10 +38,9 @@ struct Copy {
   void land(Agent agent, Time time) const;
 };
 
-/// Up to 16 bytes on their way from shared to global memory.
+/// Sixteen bytes on their way from shared to global memory.
 struct BulkWrite {
   std::byte *target;
-  uint8_t size;
   std::array<std::byte, 16> data;
   uint32_t group;
 };

@@ -64,7 +64,7 @@ namespace {
 /// Sixteen bytes of a box.
 struct Chunk {
   uint32_t sharedAddress;
-  /// The bytes that lie inside the tensor, which are the chunk's first.
+  /// What is left of it after clipping, which is its first bytes.
   std::span<std::byte> global;
 };
 } // namespace
@@ -76,7 +76,9 @@ static int rankOf(const Site &site) { return site.words.back()[0] - '0'; }
 
 /// Splits the box of a copy whose shared address is operand 0, and whose coordinates follow the
 /// tensor map.
-static std::vector<Chunk> chunksOf(Step &step, const Lane &lane, size_t mapOperand) {
+static std::vector<Chunk> chunksOf(Step &step, const Lane &lane, Kind sharedAccess) {
+  bool isStore = sharedAccess == Kind::Read;
+  size_t mapOperand = isStore ? 1 : 2;
   TensorMapValues map = decodeTensorMap(step.unshared(lane.integer(mapOperand), 128, 64));
   if (map.rank != rankOf(step.site))
     fault("the tensor map has rank {0}, not {1}", map.rank, rankOf(step.site));
@@ -115,7 +117,9 @@ static std::vector<Chunk> chunksOf(Step &step, const Lane &lane, size_t mapOpera
       int64_t position = firstByte + byte;
       if (!isInside || position < 0 || position >= tensorRowBytes)
         continue;
-      size_t size = std::min<int64_t>(kChunkBytes, tensorRowBytes - position);
+      // An H100 clips a load at the row's last element, but stores the whole of the last chunk.
+      size_t size =
+          isStore ? kChunkBytes : std::min<int64_t>(kChunkBytes, tensorRowBytes - position);
       chunk.global = {step.grid.memory.resolve(rowAddress + position, size), size};
     }
   }
@@ -133,7 +137,7 @@ static Access asyncAccess(const Step &step, Kind kind) {
 static void loadTensor(Step &step) {
   size_t maskOperand = 3 + rankOf(step.site);
   step.forEachLane([&](Lane &lane) {
-    std::vector<Chunk> chunks = chunksOf(step, lane, 2);
+    std::vector<Chunk> chunks = chunksOf(step, lane, Kind::Write);
     auto target = static_cast<uint32_t>(lane.integer(0));
     auto signal = static_cast<uint32_t>(lane.integer(1));
     bool multicasts = !step.site.has("cta") && lane.integer(maskOperand + 2);
@@ -173,12 +177,13 @@ static void storeTensor(Step &step) {
     Access lasting = issued;
     lasting.agent = *queue.storeAgent;
     lasting.time = queue.lastStoreTime = queue.storeGroups + 1;
-    for (const Chunk &chunk : chunksOf(step, lane, 1)) {
+    for (const Chunk &chunk : chunksOf(step, lane, Kind::Read)) {
       SharedRange range = step.shared(chunk.sharedAddress, kChunkBytes, kChunkBytes);
       range.block.shared.checkOrder(range.offset, range.size, issued, step.warp.knowledge);
       range.block.shared.record(range.offset, range.size, lasting);
-      BulkWrite write{
-          chunk.global.data(), static_cast<uint8_t>(chunk.global.size()), {}, queue.storeGroups};
+      if (chunk.global.empty())
+        continue;
+      BulkWrite write{chunk.global.data(), {}, queue.storeGroups};
       std::copy_n(range.data(), kChunkBytes, write.data.begin());
       queue.stores.push_back(write);
     }

@@ -7,6 +7,7 @@ add_tile_unittest(SimulatorTests
   DeviceTest.cpp
   MfmaTest.cpp
   NvidiaTest.cpp
+  ProbeTest.cpp
   Rig.cpp
   TritonTest.cpp
   LINK TileSimulator TileUpstream LLVM)
