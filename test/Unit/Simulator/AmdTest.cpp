@@ -138,3 +138,21 @@ TEST(Amd, ScaledMfmaAppliesBothExponents) {
                         "gfx950");
   EXPECT_EQ(found, Words(64, 1024));
 }
+
+TEST(Amd, MixesFp8AndBf8) {
+  for (const char *target : {"gfx942", "gfx950"}) {
+    EXPECT_EQ(compute(R"(
+      %twos = call i32 @llvm.amdgcn.cvt.pk.fp8.f32(float 2.0, float 2.0, i32 0, i1 false)
+      %threes = call i32 @llvm.amdgcn.cvt.pk.bf8.f32(float 3.0, float 3.0, i32 0, i1 false)
+      %a = zext i32 %twos to i64
+      %b = zext i32 %threes to i64
+      %sums = call <4 x float> @llvm.amdgcn.mfma.f32.16x16x32.fp8.bf8(i64 %a, i64 %b, <4 x float> zeroinitializer, i32 0, i32 0, i32 0)
+      %sum = extractelement <4 x float> %sums, i32 0
+      %pair = call <2 x float> @llvm.amdgcn.cvt.pk.f32.bf8(i32 %threes, i1 false)
+      %three = extractelement <2 x float> %pair, i32 1
+      %total = fadd float %sum, %three
+      %value = fptoui float %total to i32)",
+                      target),
+              Words(64, 8 * 2 * 3 + 3));
+  }
+}

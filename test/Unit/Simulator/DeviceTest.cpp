@@ -145,6 +145,22 @@ TEST_P(EachVendor, AtomicsDoNotRaceWithEachOther) {
   EXPECT_TRUE(rig.faults(body + "load i32, ptr addrspace(3) @shared", {"race"}));
 }
 
+TEST_P(EachVendor, TheLargestBlockCountsByBallot) {
+  rig.launch.threads = 1024;
+  rig.outputWords = 1024;
+  std::string ballot = isAmd() ? "%votes = call i64 @llvm.amdgcn.ballot.i64(i1 %isOdd)"
+                               : R"(%low = call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 %isOdd)
+                                    %votes = zext i32 %low to i64)";
+  Words found = rig.run("store i32 0, ptr addrspace(3) %shared.own\n" + barrier() +
+                        "%isOdd = trunc i32 %tid to i1\n" + ballot + R"(
+    %wide = call i64 @llvm.ctpop.i64(i64 %votes)
+    %count = trunc i64 %wide to i32
+    atomicrmw add ptr addrspace(3) @shared, i32 %count monotonic
+    )" + barrier() + R"(%total = load i32, ptr addrspace(3) @shared
+    store i32 %total, ptr addrspace(1) %out.own)");
+  EXPECT_EQ(found, Words(1024, 1024 * (isAmd() ? 32 : 16)));
+}
+
 TEST_P(EachVendor, ReportsABarrierThatSomeLanesSkip) {
   std::string body = R"(
       %isLow = icmp ult i32 %tid, 5

@@ -210,3 +210,36 @@ TEST(Nvidia, EmptyAssemblyPassesTiedOperandsThrough) {
     store i32 %second, ptr addrspace(1) %out.own)"),
             countTo(64));
 }
+
+TEST(Cluster, BlocksReachEachOthersSharedMemory) {
+  Rig rig("sm_90a");
+  rig.blocks = rig.launch.cluster = 2;
+  std::string meet = R"(call void @llvm.nvvm.barrier.cluster.arrive()
+                        call void @llvm.nvvm.barrier.cluster.wait()
+                       )";
+  std::string body = R"(
+    %rank = call i32 @llvm.nvvm.read.ptx.sreg.cluster.ctarank()
+    %peer = xor i32 %rank, 1
+    %remote = call ptr addrspace(7) @llvm.nvvm.mapa.shared.cluster(ptr addrspace(3) %shared.own, i32 %peer)
+    store i32 %tid, ptr addrspace(7) %remote
+    )" + meet + R"(%local = load i32, ptr addrspace(3) %shared.own
+    %theirs = load i32, ptr addrspace(7) %remote
+    %sum = add i32 %local, %theirs
+    atomicrmw add ptr addrspace(1) %out.own, i32 %sum monotonic
+  )";
+  EXPECT_EQ(rig.run(body + meet)[5], 20U);
+  EXPECT_TRUE(rig.faults(body, {"exit"}));
+  EXPECT_TRUE(rig.faults(replaced(body, meet) + meet, {"race"}));
+}
+
+TEST(Nvidia, AssemblyConvertsFp8BothWays) {
+  Rig rig("sm_89");
+  auto convert = [&](const std::string &format) {
+    // The operands are 1.5 and -2^20, which saturates.
+    return rig.run(ptx(".reg .b16 pair; cvt.rn.satfinite." + format +
+                       ".f32 pair, 0f3fc00000, 0fc9800000; cvt.rn.f16x2." + format +
+                       " a, pair; st.global.b32 [$7], a;"))[0];
+  };
+  EXPECT_EQ(convert("e4m3x2"), 0x3e00df00U);
+  EXPECT_EQ(convert("e5m2x2"), 0x3e00fb00U);
+}
