@@ -122,7 +122,7 @@ class Program:
                 f"{op} : {x.type} to {tensor_type(dims, x.element)}", dims, x.element
             )
 
-        return part(zero), part(self.index(1) if interleaved else half)
+        return part(zero), part(self.index(min(1, wide.size)) if interleaved else half)
 
     def weights(self, x, ends, columns, transpose_b):
         inner = [columns, x.dims[1]] if transpose_b else [x.dims[1], columns]

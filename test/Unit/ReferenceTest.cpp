@@ -12,7 +12,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <cstring>
+#include <span>
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -25,8 +25,8 @@ using Shape = std::vector<int64_t>;
 
 template <typename T>
 ReferenceTensor makeTensor(ElementType element, Shape shape, const std::vector<T> &values) {
-  const auto *bytes = reinterpret_cast<const std::byte *>(values.data());
-  return {{element, std::move(shape)}, {bytes, bytes + values.size() * sizeof(T)}};
+  std::span<const std::byte> bytes = std::as_bytes(std::span(values));
+  return {{element, std::move(shape)}, {bytes.begin(), bytes.end()}};
 }
 
 ReferenceTensor floats(Shape shape, const Floats &values) {

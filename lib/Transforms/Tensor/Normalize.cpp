@@ -29,7 +29,7 @@ bool tile::isElementwiseOnTensors(Operation *op) {
   return isArithmetic(op) || isa<tensor::SplatOp>(op) || getSplat(op);
 }
 
-/// The dimensions of `wide` that remain in `narrow`, if the two differ by unit dimensions alone.
+/// The dimensions of `wide` that remain when `groups` collapse, if only unit dimensions go.
 static std::optional<SmallVector<unsigned>> getKeptDims(ShapedType wide,
                                                         ArrayRef<ReassociationIndices> groups) {
   SmallVector<unsigned> kept;
@@ -123,11 +123,10 @@ LogicalResult Normalizer::replace(Value result, BodyBuilder &body, Value element
   }
   Value init = createEmpty(builder, result.getLoc(), sizes, type, shape);
   ElementwiseOp op = body.createElementwise(builder, element, init);
-  Access outputSizes = getWholeAccess(type.getRank());
+  SmallVector<OpFoldResult> outputSizes = sizes.of(init);
   for (auto [index, input] : llvm::enumerate(op.getInputs()))
-    for (auto [axis, size] :
-         llvm::zip_equal(pushThroughMap(outputSizes, op.getInputMap(index)), sizes.of(input)))
-      sizes.assumeEqual(size, sizes.of(init)[axis.dim]);
+    for (auto [dim, size] : llvm::enumerate(sizes.of(input)))
+      sizes.assumeEqual(size, outputSizes[op.getInputMap(index).getDimPosition(dim)]);
 
   if (type == result.getType())
     result.replaceAllUsesWith(op.getResult());

@@ -125,8 +125,13 @@ void SizeChecker::checkSlice(tensor::ExtractSliceOp slice) {
     std::string name = describe({slice.getSource(), dim, extent});
     std::string inBounds = "a slice to stay within " + name;
     require(one, kAtMost, stride, "a positive stride along " + name);
-    requireNonNegative(offset, inBounds);
-    requireNonNegative(size, inBounds);
+    // With these bounds the sum below cannot overflow.
+    for (OpFoldResult part : {offset, size, stride}) {
+      if (getDimOp(part) && part == extent)
+        continue;
+      requireNonNegative(part, inBounds);
+      require(part, kAtMost, sizes.constant(kMaxDimension), inBounds);
+    }
     OpFoldResult span = size;
     if (!isOneInteger(stride))
       span = sizes.compute<arith::AddIOp>(

@@ -53,3 +53,15 @@ func.func @caller(%x: tensor<4xf32>) -> tensor<4xf32> {
   %y = call @callee(%x) : (tensor<4xf32>) -> tensor<4xf32>
   return %y : tensor<4xf32>
 }
+
+// -----
+
+func.func @offset_that_would_wrap(%x: tensor<?xf32>, %init: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @below {{expected a slice to stay within dimension 0 of argument 0}}
+  %part = tensor.extract_slice %x[9223372036854775806] [4] [1] : tensor<?xf32> to tensor<4xf32>
+  %y = tile.elementwise ins(%part : tensor<4xf32>) maps [affine_map<(i) -> (i)>] outs(%init : tensor<4xf32>) {
+  ^bb0(%a: f32):
+    tile.yield %a : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
