@@ -39,13 +39,14 @@ static std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target) 
       llvm::cl::getRegisteredOptions().lookup("nvptx-short-ptr"));
   bool before = std::exchange(shortPointers.getValue(), true);
   llvm::Triple triple(nvidia ? "nvptx64-nvidia-cuda" : "amdgcn-amd-amdhsa");
+  // The fp8 mma.sync of sm_89 needs a later PTX than all else does.
+  StringRef features = !nvidia ? "" : target.name == "sm_89" ? "+ptx84" : "+ptx80";
   llvm::TargetOptions options;
   options.MCOptions.AsmVerbose = true;
   std::string error;
   std::unique_ptr<llvm::TargetMachine> machine(
       llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, target.name, nvidia ? "+ptx80" : "", options,
-                                llvm::Reloc::PIC_));
+          ->createTargetMachine(triple, target.name, features, options, llvm::Reloc::PIC_));
   shortPointers.getValue() = before;
   return machine;
 }
@@ -107,7 +108,7 @@ static void separateLdsCopies(llvm::Function &function) {
 
 void DeviceModule::optimize() {
   // Kernels arrive unrolled and vectorised, so these few passes do all that -O3 would.
-  std::string pipeline = "function(early-cse,sroa,instcombine<no-verify-fixpoint>,simplifycfg,"
+  std::string pipeline = "function(early-cse,adce,sroa,instcombine<no-verify-fixpoint>,simplifycfg,"
                          "loop-mssa(loop-rotate,licm,loop-deletion),infer-address-spaces,early-cse,"
                          "instcombine<no-verify-fixpoint>,simplifycfg,adce)";
   if (target.vendor == Vendor::Amd) {
