@@ -58,6 +58,8 @@ static SizeSource traceSize(Value memref, int64_t dim) {
     return {subview.getMixedSizes()[sourceDim(subview, dim)]};
   if (auto view = memref.getDefiningOp<memref::ViewOp>())
     return {view.getSizes()[type.getDynamicDimIndex(dim)]};
+  if (auto expand = memref.getDefiningOp<memref::ExpandShapeOp>())
+    return {expand.getMixedOutputShape()[dim]};
   if (auto transpose = memref.getDefiningOp<memref::TransposeOp>())
     return traceSize(transpose.getIn(), transpose.getPermutation().getDimPosition(dim));
   if (auto cast = memref.getDefiningOp<memref::CastOp>();
@@ -194,6 +196,10 @@ static int64_t strideDivisor(Value memref, int64_t dim) {
     return powerOfTwoIn(strideDivisor(memref, dim + 1) * knownSizeDivisor(memref, dim + 1));
   if (auto subview = memref.getDefiningOp<memref::SubViewOp>())
     return strideDivisor(subview.getSource(), sourceDim(subview, dim));
+  if (auto expand = memref.getDefiningOp<memref::ExpandShapeOp>())
+    for (auto [source, dims] : llvm::enumerate(expand.getReassociationIndices()))
+      if (llvm::is_contained(dims, dim))
+        return strideDivisor(expand.getSrc(), static_cast<int64_t>(source));
   if (auto transpose = memref.getDefiningOp<memref::TransposeOp>())
     return strideDivisor(transpose.getIn(), transpose.getPermutation().getDimPosition(dim));
   if (auto cast = memref.getDefiningOp<memref::CastOp>();
@@ -230,6 +236,15 @@ int mlir::tile::knownAlignment(Value memref) {
 
 static std::optional<int64_t> typical(const SizeSource &source, int depth) {
   if (!source.size) {
+    if (auto collapse = source.memref.getDefiningOp<memref::CollapseShapeOp>()) {
+      std::optional<int64_t> product = 1;
+      SmallVector<ReassociationIndices> groups = collapse.getReassociationIndices();
+      for (int64_t dim : groups[source.dim]) {
+        std::optional<int64_t> size = typical(traceSize(collapse.getSrc(), dim), depth + 1);
+        product = product && size ? llvm::checkedMul(*product, *size) : std::nullopt;
+      }
+      return product;
+    }
     auto shape = argumentAttr<DenseI64ArrayAttr>(source.memref, TileDialect::kTypicalShapeAttr);
     return shape && source.dim < shape.size() ? std::optional(shape[source.dim]) : std::nullopt;
   }

@@ -5,6 +5,7 @@
 
 #include "tile/Analysis/Facts.h"
 #include "tile/Conversion/KernelPasses.h"
+#include "tile/Dialect/TensorOps.h"
 #include "tile/Dialect/WorkgroupOps.h"
 #include "tile/Runtime/Types.h"
 
@@ -171,7 +172,7 @@ private:
           !operand.getDefiningOp<TensorMapOp>())
         return failure();
     return TypeSwitch<Operation *, LogicalResult>(operation)
-        .Case<func::ReturnOp, TensorMapOp>([](auto) { return success(); })
+        .Case<func::ReturnOp, memref::DeallocOp, TensorMapOp>([](auto) { return success(); })
         .Case([&](MultiprocessorsOp op) { return define(op, make(Kind::Multiprocessors)); })
         .Case([&](arith::ConstantOp op) {
           auto number = dyn_cast<IntegerAttr>(op.getValue());
@@ -191,8 +192,12 @@ private:
         })
         .Case([&](memref::CastOp op) { return define(op, source(op)); })
         .Case<memref::AllocOp, memref::ViewOp, memref::SubViewOp, memref::TransposeOp,
-              memref::CollapseShapeOp, memref::ExtractStridedMetadataOp, ResultShapeOp,
-              gpu::LaunchFuncOp>([&](auto op) { return translateOp(op); })
+              memref::CollapseShapeOp, memref::ExpandShapeOp, memref::ExtractStridedMetadataOp,
+              ResultShapeOp, gpu::LaunchFuncOp>([&](auto op) { return translateOp(op); })
+        .Case([&](EqualEndsOp op) {
+          return define(op, View{.sizes = mixedSizes(cast<MemRefType>(op.getType()),
+                                                     op->getOperands().drop_front())});
+        })
         .Case([&](cf::AssertOp op) {
           variant.checks.push_back({of(op.getArg()), op.getMsg().str()});
           return success();
@@ -312,6 +317,18 @@ private:
         after.sizes.back() = times(after.sizes.back(), before.sizes[dim]);
       after.strides.push_back(before.strides[dims.back()]);
     }
+    return define(op, after);
+  }
+
+  LogicalResult translateOp(memref::ExpandShapeOp op) {
+    View before = source(op),
+         after{before.base, before.offset, mixedSizes(op.getType(), op.getOutputShape())};
+    after.strides.assign(after.sizes.size(), constant(1));
+    for (auto [dims, inner] : llvm::zip_equal(op.getReassociationIndices(), before.strides))
+      for (ScalarId stride = inner; int64_t dim : llvm::reverse(dims)) {
+        after.strides[dim] = stride;
+        stride = times(stride, after.sizes[dim]);
+      }
     return define(op, after);
   }
 

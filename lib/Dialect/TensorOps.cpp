@@ -2,6 +2,7 @@
 
 #include "ShapeChecker.h"
 #include "tile/Dialect/FusedOps.h"
+#include "tile/Dialect/WorkgroupOps.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -49,6 +50,23 @@ OpFoldResult GroupedGemmOp::fold(FoldAdaptor) {
     return {};
   (*this)->setOperands(sources);
   return getResult();
+}
+
+LogicalResult EqualEndsOp::verify() {
+  if (getType().isDynamicDim(0) != static_cast<bool>(getGroups()))
+    return emitOpError() << "expects `groups` exactly when G is dynamic, but found "
+                         << (getGroups() ? "it" : "none") << " for " << getType();
+  auto isEnds = [](OpOperand &use) {
+    return TypeSwitch<Operation *, bool>(use.getOwner())
+        .Case<GroupedGemmOp, ExpandGroupsOp, FusedGemmOp, ForTilesOp>(
+            [&](auto user) { return &use == &user.getEndsMutable(); })
+        .Default(llvm::IsaPred<ShapedDimOpInterface>);
+  };
+  for (OpOperand &use : getResult().getUses())
+    if (!isEnds(use))
+      return emitOpError() << "expects to be used as `ends`, but found it as operand "
+                           << use.getOperandNumber() << " of '" << use.getOwner()->getName() << "'";
+  return success();
 }
 
 LogicalResult EpilogueShuffleOp::verify() {

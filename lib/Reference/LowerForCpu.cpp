@@ -71,7 +71,20 @@ static void loadDialects(MLIRContext &context) {
   context.loadDialect<LLVM::LLVMDialect, tensor::TensorDialect, ub::UBDialect>();
 }
 
+/// Upstream's expand-strided-metadata crashes where one dimension becomes two dynamic ones.
+static void replaceByReshape(tensor::ExpandShapeOp op) {
+  if (op.getOutputShape().size() < 2)
+    return;
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  Value shape = tensor::FromElementsOp::create(
+      builder, getValueOrCreateConstantIndexOp(builder, op.getLoc(), op.getMixedOutputShape()));
+  op.replaceAllUsesWith(
+      tensor::ReshapeOp::create(builder, op.getType(), op.getSrc(), shape).getResult());
+  op.erase();
+}
+
 static LogicalResult lowerToBuffers(ModuleOp module) {
+  module.walk(replaceByReshape);
   bufferization::OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
   options.functionBoundaryTypeConversion = bufferization::LayoutMapOption::IdentityLayoutMap;

@@ -133,4 +133,32 @@ def Tile_ExpandGroupsOp : Tile_Op<"expand_groups", [NoMemoryEffect]> {
   let hasVerifier = 1;
 }
 
+def Tile_EqualEndsOp : Tile_Op<"equal_ends", [Pure]> {
+  let summary = "The ends of groups that all have the same number of rows";
+  let description = [{
+    ```
+    result[g] = (g + 1) * rows
+    ```
+
+    It makes a plain or a batched product of a grouped one. The ends take no memory and no kernel,
+    so they can only be another op's `ends`.
+
+    | Value | Shape | Element type |
+    |---|---|---|
+    | `rows` | a scalar | index |
+    | `groups` | G, given exactly when G is dynamic | index |
+    | `result` | a tensor or a memref of [G] | i64 |
+
+    ```mlir
+    %ends = tile.equal_ends %rows : tensor<8xi64>
+    ```
+  }];
+  let arguments = (ins Index:$rows, Optional<Index>:$groups);
+  let results = (outs AnyTypeOf<[TensorRankOf<[I64], [1]>, MemRefRankOf<[I64], [1]>],
+                                "a tensor or memref of i64 values and rank 1",
+                                "::mlir::ShapedType">:$result);
+  let assemblyFormat = "$rows (`groups` $groups^)? attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
 #endif // TILE_DIALECT_TENSOROPS_TD

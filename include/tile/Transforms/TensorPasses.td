@@ -19,6 +19,8 @@ def TileFuse : Pass<"tile-fuse", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect",
                            "::mlir::tile::TileDialect"];
+  let options = [Option<"onlyTileFunctions", "only-tile-functions", "bool", "false",
+                        "Leave alone every function that has no tile op">];
 }
 
 def TileBufferize : Pass<"tile-bufferize", "::mlir::ModuleOp"> {

@@ -27,6 +27,7 @@ public:
   Value expand(EpilogueShuffleOp op);
   Value expand(GroupedGemmOp op);
   Value expand(ExpandGroupsOp op);
+  Value expand(EqualEndsOp op);
   Value expand(ElementwiseOp op);
   Value expand(FusedGemmOp op);
 
@@ -267,6 +268,15 @@ Value Expander::expand(ExpandGroupsOp op) {
              });
 }
 
+Value Expander::expand(EqualEndsOp op) {
+  Value init = empty(op.getType(), {op.getGroups()});
+  return map({}, {getMultiDimIdentityMap(1)}, init, [&](ValueRange) {
+    Value count = arith::AddIOp::create(*this, linalg::IndexOp::create(*this, 0), index(1));
+    return arith::IndexCastOp::create(*this, getI64Type(),
+                                      arith::MulIOp::create(*this, count, op.getRows()));
+  });
+}
+
 Value Expander::expand(ElementwiseOp op) {
   return map(op.getInputs(), op.getOperandMaps(), op.getInit(),
              [&](ValueRange elements) { return inlineBody(*op.getBody(), elements); });
@@ -305,15 +315,15 @@ void ConvertTileToLinalg::runOnOperation() {
   // In post-order, a body has lost its scalar SiLUs by the time it is copied.
   getOperation()->walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)
-        .Case<SiluOp, EpilogueShuffleOp, GroupedGemmOp, ExpandGroupsOp, ElementwiseOp, FusedGemmOp>(
-            [&](auto tileOp) {
-              if (op->getNumResults() == 0) {
-                op->emitOpError("cannot be converted to linalg: expected tensors, but found "
-                                "memrefs; run this pass before --tile-bufferize");
-                return signalPassFailure();
-              }
-              op->getResult(0).replaceAllUsesWith(Expander(op).expand(tileOp));
-              op->erase();
-            });
+        .Case<SiluOp, EpilogueShuffleOp, GroupedGemmOp, ExpandGroupsOp, EqualEndsOp, ElementwiseOp,
+              FusedGemmOp>([&](auto tileOp) {
+          if (op->getNumResults() == 0 || isa<MemRefType>(op->getResultTypes()[0])) {
+            op->emitOpError("cannot be converted to linalg: expected tensors, but found "
+                            "memrefs; run this pass before --tile-bufferize");
+            return signalPassFailure();
+          }
+          op->getResult(0).replaceAllUsesWith(Expander(op).expand(tileOp));
+          op->erase();
+        });
   });
 }

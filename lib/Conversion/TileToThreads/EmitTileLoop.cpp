@@ -6,6 +6,7 @@
 // in one step, each lane also holds the prefix sum of one *segment* of all the groups.
 
 #include "tile/Conversion/KernelEmitter.h"
+#include "tile/Dialect/TensorOps.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -18,14 +19,17 @@ public:
   TileScheduler(KernelEmitter &emitter, ForTilesOp op)
       : emitter(emitter), builder(emitter.builder), op(op), lanes(emitter.crew.lanes),
         height(op.getTile()[kRow]), cluster(static_cast<int>(emitter.kernel.schedule.getCluster())),
-        lane(builder, emitter.lane), groups(emitter.size(op.getEnds(), 0).toI32()),
+        lane(builder, emitter.lane), equal(op.getEnds().getDefiningOp<EqualEndsOp>()),
+        groups((equal && equal.getGroups() ? emitter.scalar(equal.getGroups())
+                                           : emitter.size(op.getEnds(), 0))
+                   .toI32()),
         rows(emitter.scalar(op.getRows()).toI32()),
         columnTiles(emitter.scalar(op.getColumns())
                         .toI32()
                         .ceilDiv(int64_t{op.getTile()[kColumn]} * cluster)),
         segmentGroups((groups + 1).ceilDiv(lanes)),
-        ends(emitter.window(op.getEnds(), {Int::index(builder, 0)})), segmentTiles(countSegment()),
-        segmentPrefix(prefixSum(segmentTiles)) {}
+        ends(equal ? Value() : emitter.window(op.getEnds(), {Int::index(builder, 0)})),
+        segmentTiles(countSegment()), segmentPrefix(prefixSum(segmentTiles)) {}
 
   void emit() {
     Int zero = emitter.i32(0);
@@ -65,16 +69,22 @@ private:
     return value;
   }
 
-  /// The row after a group, or -1 if that is out of range. Groups before the first are empty, and
-  /// the one after the last takes the remaining rows.
-  Int endOf(Int group) {
+  Int readEnd(Int group) {
+    if (equal)
+      return (group + 1).toI64() * emitter.scalar(equal.getRows()).toI64();
     Type element = op.getEnds().getType().getElementType();
     // Clamping keeps the load unconditional, so that all of a lane's loads are in flight at once.
     Int offset = group.min(groups - 1).max(0).to(emitter.offsetType()) *
                  emitter.stride(op.getEnds(), 0).to(emitter.offsetType());
-    Int end(builder, emitter.unpack(emitter.loadGlobal({ends, offset, groups > 0},
-                                                       VectorType::get(1, element)))[0]);
-    if (!element.isInteger(32))
+    return {builder, emitter.unpack(emitter.loadGlobal({ends, offset, groups > 0},
+                                                       VectorType::get(1, element)))[0]};
+  }
+
+  /// The row after a group, or -1 if that is out of range. Groups before the first are empty, and
+  /// the one after the last takes the remaining rows.
+  Int endOf(Int group) {
+    Int end = readEnd(group);
+    if (!end.type().isInteger(32))
       end = ((end < 0) | (end > INT32_MAX)).select(end.like(-1), end).toI32();
     return (group < 0).select(emitter.i32(0), (group < groups).select(end, rows));
   }
@@ -189,13 +199,17 @@ private:
   ImplicitLocOpBuilder &builder;
   ForTilesOp op;
   int lanes, height, cluster;
-  Int lane, groups, rows, columnTiles, segmentGroups;
+  Int lane;
+  /// Null if the ends are in memory.
+  EqualEndsOp equal;
+  Int groups, rows, columnTiles, segmentGroups;
   Value ends;
   Int segmentTiles, segmentPrefix;
 };
 
 void KernelEmitter::emitTileLoop(ForTilesOp op) {
-  if (!LaunchOp(kernel.launch).getRegion().isAncestor(op.getRows().getParentRegion()))
+  if (!op.getEnds().getDefiningOp<EqualEndsOp>() &&
+      !LaunchOp(kernel.launch).getRegion().isAncestor(op.getRows().getParentRegion()))
     GroupEndsOp::create(host, op.getEnds(), op.getRows());
   TileScheduler(*this, op).emit();
 }

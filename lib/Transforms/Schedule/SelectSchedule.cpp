@@ -5,6 +5,7 @@
 #include "tile/Analysis/Accesses.h"
 #include "tile/Analysis/ElementwiseTiling.h"
 #include "tile/Analysis/Facts.h"
+#include "tile/Dialect/TensorOps.h"
 #include "tile/Support/Int.h"
 #include "tile/Transforms/WorkgroupPasses.h"
 
@@ -216,7 +217,7 @@ struct SelectSchedule : tile::impl::TileSelectScheduleBase<SelectSchedule> {
     func::FuncOp function = getOperation();
     WalkResult result = function.walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
       if (!isa_and_nonnull<TileDialect>(op->getDialect()) ||
-          isa<ResultShapeOp, MultiprocessorsOp, PreferOp>(op))
+          isa<EqualEndsOp, ResultShapeOp, MultiprocessorsOp, PreferOp>(op))
         return WalkResult::advance();
       return failed(visit(op)) ? WalkResult::interrupt() : WalkResult::skip();
     });

@@ -1,6 +1,7 @@
 // Teaches One-Shot Bufferize the fused ops.
 
 #include "tile/Dialect/FusedOps.h"
+#include "tile/Dialect/TensorOps.h"
 #include "tile/Transforms/TensorPasses.h"
 
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
@@ -35,11 +36,22 @@ struct FusedOpModel : DstBufferizableOpInterfaceExternalModel<FusedOpModel<Fused
   }
 };
 
+struct EqualEndsModel : BufferizableOpInterface::ExternalModel<EqualEndsModel, EqualEndsOp> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter, const BufferizationOptions &,
+                          BufferizationState &) const {
+    ShapedType type = cast<EqualEndsOp>(op).getType();
+    replaceOpWithNewBufferizedOp<EqualEndsOp>(
+        rewriter, op, MemRefType::get(type.getShape(), type.getElementType()), op->getOperands());
+    return success();
+  }
+};
+
 } // namespace
 
 void tile::registerTileBufferizationModels(DialectRegistry &registry) {
   tensor::registerBufferizableOpInterfaceExternalModels(registry);
   registry.addExtension(+[](MLIRContext *context, TileDialect *) {
+    EqualEndsOp::attachInterface<EqualEndsModel>(*context);
     FusedGemmOp::attachInterface<FusedOpModel<FusedGemmOp>>(*context);
     ElementwiseOp::attachInterface<FusedOpModel<ElementwiseOp>>(*context);
   });

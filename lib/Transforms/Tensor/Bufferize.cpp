@@ -6,6 +6,7 @@
 #include "TypeSupport.h"
 #include "Workspace.h"
 #include "tile/Dialect/FusedOps.h"
+#include "tile/Dialect/TensorOps.h"
 #include "tile/Transforms/TensorPasses.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -24,7 +25,10 @@ using bufferization::BufferizationDialect;
 static constexpr StringLiteral kResultAttrName = "bufferize.result";
 
 static bool isFused(Operation *op) { return isa_and_present<FusedGemmOp, ElementwiseOp>(op); }
-static bool isView(Operation *op) { return isa<tensor::ExtractSliceOp, tensor::CastOp>(op); }
+static bool isView(Operation *op) {
+  return isa<tensor::ExtractSliceOp, tensor::CastOp, tensor::CollapseShapeOp,
+             tensor::ExpandShapeOp>(op);
+}
 
 /// The operands whose elements `op` reads.
 static OperandRange getReadOperands(Operation *op) {
@@ -41,7 +45,8 @@ static LogicalResult collectSizes(func::FuncOp func, HostSizes &sizes) {
   for (Operation &op : llvm::make_early_inc_range(func.front().without_terminator())) {
     if (sizes.absorb(&op))
       continue;
-    if (!(isFused(&op) || isView(&op) || isa<tensor::EmptyOp>(op)) || !touchesTensors(&op))
+    if (!(isFused(&op) || isView(&op) || isa<tensor::EmptyOp, EqualEndsOp>(op)) ||
+        !touchesTensors(&op))
       return op.emitOpError("cannot be bufferized: expected a fused op on tensors or a slice; run "
                             "--tile-fuse first");
     if (failed(checkTensorType(op.getLoc(), op.getResult(0).getType())))
@@ -50,7 +55,8 @@ static LogicalResult collectSizes(func::FuncOp func, HostSizes &sizes) {
   }
   Operation *returnOp = func.front().getTerminator();
   DenseSet<Value> returned;
-  for (auto [index, result] : llvm::enumerate(returnOp->getOperands()))
+  for (auto [index, result] :
+       llvm::enumerate(llvm::map_range(returnOp->getOperands(), getWrittenTensor)))
     if (!isFused(result.getDefiningOp()) || !returned.insert(result).second)
       return returnOp->emitOpError() << "cannot be bufferized: expected a fused op of its own to "
                                      << "write result " << index << "; run --tile-fuse first";
@@ -80,7 +86,8 @@ static void bindTemporaries(func::FuncOp func, HostSizes &sizes) {
       for (Value operand : getReadOperands(&op))
         lastReader[viewed.lookup_or(operand, operand)] = &op;
   }
-  DenseSet<Value> returned(llvm::from_range, block.getTerminator()->getOperands());
+  DenseSet<Value> returned(llvm::from_range,
+                           llvm::map_range(block.getTerminator()->getOperands(), getWrittenTensor));
 
   Workspace workspace(sizes);
   SmallVector<std::pair<Value, unsigned>> slots;
@@ -110,8 +117,12 @@ static void bindResults(func::FuncOp func, HostSizes &sizes) {
     Value output = func.front().addArgument(type, result.getLoc());
     SmallVector<Value> dynamicSizes = sizes.dynamicSizes(type, sizes.of(result));
     ResultShapeOp::create(sizes.getBuilder(), result.getLoc(), output, dynamicSizes);
-    OpBuilder builder(result.getDefiningOp());
-    bind(builder, result, output);
+    Value written = getWrittenTensor(result);
+    OpBuilder builder(written.getDefiningOp());
+    if (auto expand = result.getDefiningOp<tensor::ExpandShapeOp>())
+      output = memref::CollapseShapeOp::create(builder, result.getLoc(), getDenseType(written),
+                                               output, expand.getReassociationIndices());
+    bind(builder, written, output);
   }
 }
 

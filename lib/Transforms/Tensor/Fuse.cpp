@@ -57,6 +57,7 @@ private:
 };
 
 struct TileFuse : tile::impl::TileFuseBase<TileFuse> {
+  using Base::Base;
   void runOnOperation() override;
 };
 
@@ -177,8 +178,9 @@ static LogicalResult replaceChains(func::FuncOp func) {
   return success();
 }
 
-static LogicalResult fuse(func::FuncOp func) {
-  if (!holdsOp(func, isTileOpOnTensors) && !holdsOp(func, isElementwiseOnTensors))
+static LogicalResult fuse(func::FuncOp func, bool onlyTileFunctions) {
+  if (!holdsOp(func, isTileOpOnTensors) &&
+      (onlyTileFunctions || !holdsOp(func, isElementwiseOnTensors)))
     return success();
   if (failed(checkSignature(func)) || failed(replaceChains(func)))
     return failure();
@@ -189,6 +191,6 @@ static LogicalResult fuse(func::FuncOp func) {
 
 void TileFuse::runOnOperation() {
   for (auto func : getOperation().getOps<func::FuncOp>())
-    if (failed(fuse(func)))
+    if (failed(fuse(func, onlyTileFunctions)))
       signalPassFailure();
 }

@@ -172,6 +172,10 @@ LogicalResult Planner::visit(Operation *op) {
           inMemory.insert(view.getSource());
         return inlineAll();
       })
+      .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp>([&](auto reshape) {
+        inMemory.insert(reshape.getSrc());
+        return success();
+      })
       .Case([&](ElementwiseOp elementwise) {
         if (!stored && (isFree(elementwise) || fitOneKernel(elements)))
           return inlineAll();

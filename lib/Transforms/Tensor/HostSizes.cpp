@@ -73,6 +73,11 @@ SmallVector<OpFoldResult> HostSizes::derive(Value tensor) {
             kept.push_back(size);
         return kept;
       })
+      .Case([&](tensor::ExpandShapeOp op) { return op.getMixedOutputShape(); })
+      .Case([&](tensor::CollapseShapeOp op) {
+        return collapse(op.getSrc(), op.getReassociationIndices());
+      })
+      .Case([&](EqualEndsOp op) { return Sizes{op.getGroups()}; })
       .Case([&](GroupedGemmOp op) {
         return Sizes{of(op.getLhs())[0], of(op.getWeights())[op.getWeightsColumnDim()]};
       })
@@ -85,6 +90,14 @@ SmallVector<OpFoldResult> HostSizes::derive(Value tensor) {
         auto result = cast<OpResult>(tensor);
         return of(cast<DestinationStyleOpInterface>(op).getTiedOpOperand(result)->get());
       });
+}
+
+SmallVector<OpFoldResult> HostSizes::collapse(Value tensor, ArrayRef<ReassociationIndices> groups) {
+  SmallVector<OpFoldResult> sizes = of(tensor), products(groups.size(), constant(1));
+  for (auto [product, dims] : llvm::zip_equal(products, groups))
+    for (int64_t dim : dims)
+      product = compute<arith::MulIOp>(sizes[dim], product);
+  return products;
 }
 
 SmallVector<OpFoldResult> HostSizes::of(Value tensor) {

@@ -3,6 +3,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 #include "llvm/ADT/EquivalenceClasses.h"
@@ -26,6 +27,9 @@ public:
   /// The sizes of an argument, or of the result of a view, a product, `tile.expand_groups`,
   /// `tensor.empty` or a destination-style op. Asking in program order keeps the recursion shallow.
   SmallVector<OpFoldResult> of(Value tensor);
+
+  /// The sizes that `tensor` has once each group of dimensions is merged.
+  SmallVector<OpFoldResult> collapse(Value tensor, ArrayRef<ReassociationIndices> groups);
 
   /// Records that a valid call has `a == b`.
   void assumeEqual(OpFoldResult a, OpFoldResult b);

@@ -246,16 +246,22 @@ LogicalResult Normalizer::visitExtract(tensor::ExtractOp op) {
   return success();
 }
 
-static LogicalResult refuseReshape(Operation *op) {
-  return op->emitOpError() << "cannot be fused: expected it to add or drop only dimensions of "
-                           << "size 1, but found " << op->getOperand(0).getType() << " to "
-                           << op->getResult(0).getType();
+/// Whether `tensor` has no gaps once it is in memory.
+static bool isDense(Value tensor) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  if (!argument)
+    return isa<TileDialect>(tensor.getDefiningOp()->getDialect());
+  return !cast<func::FuncOp>(argument.getOwner()->getParentOp())
+              .getArgAttr(argument.getArgNumber(), "bufferization.buffer_layout");
 }
 
 LogicalResult Normalizer::visitCollapse(tensor::CollapseShapeOp op) {
   auto kept = getKeptDims(op.getSrcType(), op.getReassociationIndices());
-  if (!kept)
-    return refuseReshape(op);
+  if (!kept) {
+    if (!isDense(op.getSrc()))
+      op.getSrcMutable().assign(createCopy(builder, sizes, op.getSrc(), op.getSrcType()));
+    return success();
+  }
   Access access(op.getSrcType().getRank(), Axis::fixed(sizes.constant(0), sizes));
   for (unsigned dim : *kept)
     access[dim] = Axis::whole(0);
@@ -266,8 +272,9 @@ LogicalResult Normalizer::visitCollapse(tensor::CollapseShapeOp op) {
 
 LogicalResult Normalizer::visitExpand(tensor::ExpandShapeOp op) {
   auto kept = getKeptDims(op.getResultType(), op.getReassociationIndices());
-  if (!kept)
-    return refuseReshape(op);
+  // What needs its operand in memory is best served by a view.
+  if (!kept || llvm::all_of(op->getUsers(), llvm::IsaPred<GroupedGemmOp, func::ReturnOp>))
+    return success();
   int64_t rank = op.getResultType().getRank();
   SmallVector<OpFoldResult> shape(rank, sizes.constant(1));
   for (auto [dim, size] : llvm::zip_equal(*kept, sizes.of(op.getSrc())))
@@ -281,8 +288,9 @@ LogicalResult Normalizer::visitReturn(func::ReturnOp op) {
   DenseSet<Value> returned;
   for (OpOperand &operand : op->getOpOperands()) {
     Value value = operand.get();
-    Operation *writer = value.getDefiningOp();
-    if (!writer || !isa<TileDialect>(writer->getDialect()) || !returned.insert(value).second)
+    Value written = getWrittenTensor(value);
+    Operation *writer = written.getDefiningOp();
+    if (!writer || !isa<TileDialect>(writer->getDialect()) || !returned.insert(written).second)
       operand.set(createCopy(builder, sizes, value, cast<RankedTensorType>(value.getType())));
   }
   return success();
@@ -307,8 +315,8 @@ LogicalResult Normalizer::visit(Operation *op) {
     }));
 
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<GroupedGemmOp, ExpandGroupsOp, FusedGemmOp, ElementwiseOp, tensor::ExtractSliceOp,
-            tensor::CastOp, tensor::EmptyOp>([&](Operation *) {
+      .Case<GroupedGemmOp, ExpandGroupsOp, EqualEndsOp, FusedGemmOp, ElementwiseOp,
+            tensor::ExtractSliceOp, tensor::CastOp, tensor::EmptyOp>([&](Operation *) {
         sizes.of(op->getResult(0));
         return success();
       })

@@ -30,6 +30,7 @@ private:
   void checkFusedOp(ArrayRef<AffineMap> operandMaps);
   void checkSlice(tensor::ExtractSliceOp slice);
   void checkCast(tensor::CastOp cast);
+  void checkExpand(tensor::ExpandShapeOp expand);
 
   void requireEqual(const Extent &found, const Extent &expected);
   void requireNonNegative(OpFoldResult size, const Twine &expectation);
@@ -145,11 +146,20 @@ void SizeChecker::checkCast(tensor::CastOp cast) {
     requireEqual({cast.getSource(), dim, found}, {cast, dim, expected});
 }
 
+void SizeChecker::checkExpand(tensor::ExpandShapeOp expand) {
+  for (OpFoldResult size : sizes.of(expand))
+    requireNonNegative(size, "the sizes of a reshape to be at least 0");
+  for (auto [dim, found, expected] : llvm::enumerate(
+           sizes.of(expand.getSrc()), sizes.collapse(expand, expand.getReassociationIndices())))
+    requireEqual({expand.getSrc(), dim, found}, {expand, dim, expected});
+}
+
 LogicalResult SizeChecker::visit(Operation *op) {
   current = op;
   TypeSwitch<Operation *>(op)
       .Case<FusedGemmOp, ElementwiseOp>([&](auto fused) { checkFusedOp(fused.getOperandMaps()); })
       .Case([&](tensor::ExtractSliceOp slice) { checkSlice(slice); })
+      .Case([&](tensor::ExpandShapeOp expand) { checkExpand(expand); })
       .Case([&](tensor::CastOp cast) { checkCast(cast); });
   return status;
 }

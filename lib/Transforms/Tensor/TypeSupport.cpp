@@ -3,6 +3,7 @@
 #include "tile/Dialect/Limits.h"
 #include "tile/Dialect/TileDialect.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
@@ -15,6 +16,11 @@ bool tile::touchesTensors(Operation *op) {
 
 bool tile::isTileOpOnTensors(Operation *op) {
   return isa_and_present<TileDialect>(op->getDialect()) && touchesTensors(op);
+}
+
+Value tile::getWrittenTensor(Value result) {
+  auto expand = result.getDefiningOp<tensor::ExpandShapeOp>();
+  return expand ? expand.getSrc() : result;
 }
 
 bool tile::holdsOp(func::FuncOp func, function_ref<bool(Operation *)> predicate) {

@@ -20,6 +20,9 @@ LogicalResult checkTensorType(Location loc, Type type);
 /// Checks that `func` is one block that takes and returns only such tensors.
 LogicalResult checkSignature(func::FuncOp func);
 
+/// What a kernel writes to give a function's result: the result itself, or what it is a reshape of.
+Value getWrittenTensor(Value result);
+
 } // namespace mlir::tile
 
 #endif // TILE_LIB_TRANSFORMS_TENSOR_TYPESUPPORT_H

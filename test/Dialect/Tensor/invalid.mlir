@@ -344,3 +344,19 @@ func.func @result_shape(%out: memref<?x4xf32>) {
   tile.result_shape %out[] : memref<?x4xf32>
   return
 }
+
+// -----
+
+func.func @equal_ends_without_groups(%rows: index) {
+  // expected-error @below {{expects `groups` exactly when G is dynamic, but found none}}
+  %ends = tile.equal_ends %rows : tensor<?xi64>
+  return
+}
+
+// -----
+
+func.func @equal_ends_as_data(%rows: index) -> tensor<4xi64> {
+  // expected-error @below {{expects to be used as `ends`, but found it as operand 0 of 'func.return'}}
+  %ends = tile.equal_ends %rows : tensor<4xi64>
+  return %ends : tensor<4xi64>
+}

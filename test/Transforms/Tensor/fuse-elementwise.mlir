@@ -66,7 +66,9 @@ func.func @map_select_splat_and_cast(%x: tensor<?x8xf32>, %mask: tensor<4x8xi1>)
 
 // CHECK-LABEL: @unit_reshapes
 // CHECK: %[[S:.*]] = tensor.extract_slice %arg0[0, 0] [1, 8] [1, 1] : tensor<1x8xf32> to tensor<8xf32>
-// CHECK: tile.elementwise ins(%[[S]] : tensor<8xf32>) maps [affine_map<(d0, d1) -> (d0)>]
+// CHECK: tile.elementwise ins(%[[S]] : tensor<8xf32>) maps [affine_map<(d0) -> (d0)>]
+// CHECK: tensor.expand_shape
+// CHECK-NEXT: return
 func.func @unit_reshapes(%x: tensor<1x8xf32>) -> tensor<8x1xf32> {
   %flat = tensor.collapse_shape %x [[0, 1]] : tensor<1x8xf32> into tensor<8xf32>
   %act = tile.silu %flat : tensor<8xf32>

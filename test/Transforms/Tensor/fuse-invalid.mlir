@@ -34,15 +34,6 @@ func.func @diagonal(%x: tensor<4x4xf32>, %init: tensor<4xf32>) -> tensor<4xf32> 
 
 // -----
 
-func.func @reshape(%x: tensor<2x2xf32>) -> tensor<4xf32> {
-  // expected-error @below {{expected it to add or drop only dimensions of size 1}}
-  %flat = tensor.collapse_shape %x [[0, 1]] : tensor<2x2xf32> into tensor<4xf32>
-  %y = tile.silu %flat : tensor<4xf32>
-  return %y : tensor<4xf32>
-}
-
-// -----
-
 func.func @table(%x: tensor<2xf32>) -> tensor<2xf32> {
   // expected-error @below {{pass any other as an argument}}
   %c = arith.constant dense<[1.0, 2.0]> : tensor<2xf32>
