@@ -48,8 +48,12 @@ SharedAccess mlir::tile::copyAccess(const Kernel &kernel, GlobalAccess op, Value
   if (auto alloc = buffer.getDefiningOp<AllocOp>())
     crew.teams = static_cast<int>(alloc.getTeams());
   // Lone elements go in pairs or fours, since a thread's word costs no more than its half.
-  int run = std::max(width, 4 / bytesOf(op.getMemref().getType().getElementType()));
+  SharedTile tile = cast<SharedType>(buffer.getType()).getTile();
+  int run = std::max(width, 4 / tile.elementBytes);
   bool fills = isa<CopyOp>(op);
+  if (fills && tile.layout.contiguous != majorDim(op))
+    return {transposingLayout(tile.shape, majorDim(op), run, tile.elementBytes, crew),
+            Direction::Write, kVectorBytes / tile.elementBytes};
   return {coalescedLayout(op.getTileShape(), majorDim(op), fills ? run : width, crew),
           fills ? Direction::Write : Direction::Read, fills ? run : width};
 }

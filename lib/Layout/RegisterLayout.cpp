@@ -107,7 +107,10 @@ llvm::hash_code mlir::tile::hash_value(const RegisterLayout &layout) {
   return hash;
 }
 
-RegisterLayout mlir::tile::coalescedLayout(Point shape, int contiguous, int width, Crew crew) {
+/// Each thread holds blocks of `depth` runs. At most `sideBySide` lanes follow each other along
+/// `contiguous` before the next ones move along the other dimension.
+static RegisterLayout blockedLayout(Point shape, int contiguous, int width, int depth,
+                                    int sideBySide, Crew crew) {
   shape[kColumn] /= crew.teams;
   Point covered{1, 1};
   // Spends as much of `budget` along `dim` as divides what is left there, and returns the rest.
@@ -120,7 +123,9 @@ RegisterLayout mlir::tile::coalescedLayout(Point shape, int contiguous, int widt
   int outer = 1 - contiguous;
   RegisterLayout layout;
   spread(layout.registers, contiguous, width);
-  int spareLanes = spread(layout.lanes, outer, spread(layout.lanes, contiguous, crew.lanes));
+  spread(layout.registers, outer, depth);
+  int spareLanes = crew.lanes / sideBySide * spread(layout.lanes, contiguous, sideBySide);
+  spareLanes = spread(layout.lanes, contiguous, spread(layout.lanes, outer, spareLanes));
   int spareWarps =
       spread(layout.warps, contiguous, spread(layout.warps, outer, crew.warps / crew.teams));
   layout.lanes.push_back({spareLanes, kRow, 0});
@@ -129,4 +134,18 @@ RegisterLayout mlir::tile::coalescedLayout(Point shape, int contiguous, int widt
   for (int dim : {contiguous, outer})
     spread(layout.registers, dim, shape[dim]);
   return layout.simplified();
+}
+
+RegisterLayout mlir::tile::coalescedLayout(Point shape, int contiguous, int width, Crew crew) {
+  return blockedLayout(shape, contiguous, width, 1, crew.lanes, crew);
+}
+
+RegisterLayout mlir::tile::transposingLayout(Point shape, int contiguous, int width,
+                                             int elementBytes, Crew crew) {
+  constexpr int kCacheLineBytes = 128, kWidestWrite = 16;
+  int runs = std::max(1, shape[kRow] * shape[kColumn] / (crew.threads() * width));
+  // Lanes past a whole cache line move along the other dimension, where they fill the rest of the
+  // vectors that a swizzle keeps together.
+  return blockedLayout(shape, contiguous, width, std::gcd(runs, kWidestWrite / elementBytes),
+                       std::gcd(crew.lanes, kCacheLineBytes / (width * elementBytes)), crew);
 }

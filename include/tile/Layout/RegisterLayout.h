@@ -89,6 +89,11 @@ struct Crew {
 /// neighbouring lanes hold neighbouring runs.
 RegisterLayout coalescedLayout(Point shape, int contiguous, int width, Crew crew);
 
+/// The same for a tile that is written to shared memory in the other order. Each thread holds
+/// neighbouring runs as well, which it transposes in its registers.
+RegisterLayout transposingLayout(Point shape, int contiguous, int width, int elementBytes,
+                                 Crew crew);
+
 } // namespace mlir::tile
 
 #endif // TILE_LAYOUT_REGISTERLAYOUT_H

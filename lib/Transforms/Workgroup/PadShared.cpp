@@ -83,19 +83,34 @@ struct Demands {
 
 } // namespace
 
-static Demands gatherDemands(const Kernel &kernel, Value buffer) {
-  Demands demands;
-  bool ordered = false;
-  for (OpOperand &use : buffer.getUses()) {
+/// A buffer keeps the order of the memref that it is copied from or to. But an operand that the
+/// chip cannot read transposed is cheaper to transpose once, on its way in, than in every warp.
+static int chooseOrder(const Kernel &kernel, AllocOp alloc) {
+  std::optional<int> order, depthDim;
+  bool throughRegisters = true;
+  for (OpOperand &use : alloc->getUses()) {
+    auto copy = dyn_cast<CopyOp>(use.getOwner());
+    throughRegisters &= !copy || copy.getEngine() == CopyEngine::Registers;
+    if (auto access = dyn_cast<GlobalAccess>(use.getOwner()); access && (!order || copy))
+      order = majorDim(access);
+    if (auto mma = dyn_cast<MmaOp>(use.getOwner()))
+      depthDim = &use == &mma.getLhsMutable() ? kColumn : kRow;
+  }
+  const SharedMemoryModel &model = kernel.target.shared;
+  bool readsEitherOrder = kernel.instruction().kind == MatrixInstruction::Kind::Scalar ||
+                          ((model.readsMatrices || model.readsTransposed) &&
+                           bytesOf(alloc.getType().getElementType()) == 2);
+  return depthDim && throughRegisters && !readsEitherOrder ? *depthDim : order.value_or(kColumn);
+}
+
+static Demands gatherDemands(const Kernel &kernel, AllocOp buffer) {
+  Demands demands{buffer.getType().getTile().layout.contiguous};
+  for (OpOperand &use : buffer->getUses()) {
     Operation *user = use.getOwner();
     llvm::append_range(demands.accesses, threadAccesses(kernel, use));
     demands.shuffles |= isa<ReadOp, CopyOutOp>(user);
     demands.holdsOperand |= isa<MmaOp>(user);
     demands.byDescriptor |= isa<MmaOp>(user) && kernel.multipliesInSharedMemory();
-    if (auto access = dyn_cast<GlobalAccess>(user); access && (!ordered || isa<CopyOp>(user))) {
-      demands.contiguous = majorDim(access);
-      ordered = true;
-    }
     if (auto copy = dyn_cast<CopyOutOp>(user))
       demands.byDescriptor |= copy.getEngine() == CopyEngine::Tensor;
     if (auto copy = dyn_cast<CopyOp>(user)) {
@@ -112,7 +127,6 @@ static Demands gatherDemands(const Kernel &kernel, Value buffer) {
 static SharedLayout chooseLayout(const Kernel &kernel, AllocOp alloc, const Demands &demands,
                                  int spareBytes) {
   SharedTile plain = alloc.getType().getTile();
-  plain.layout.contiguous = demands.contiguous;
   if (demands.byDescriptor) {
     int teams = demands.contiguous == kColumn ? static_cast<int>(alloc.getTeams()) : 1;
     return descriptorLayout(demands.contiguous, plain.panel() / teams, plain.elementBytes);
@@ -174,6 +188,8 @@ struct PadShared : tile::impl::TilePadSharedBase<PadShared> {
     std::optional<std::tuple<SharedType, Demands, SharedLayout>> last;
     launch.walk([&](AllocOp alloc) {
       SharedType type = alloc.getType();
+      if (!type.getLayout())
+        alloc.getBuffer().setType(type.withLayout({chooseOrder(kernel, alloc)}));
       Demands demands = gatherDemands(kernel, alloc);
       if (!type.getLayout()) {
         int copies = copiesOf(kernel, alloc);
