@@ -82,6 +82,7 @@ def Tile_RegisterLayoutAttr : Tile_Attr<"RegisterLayout", "registers"> {
   }];
   let parameters = (ins Tile_LayoutParameter<"RegisterLayout">:$value);
   let hasCustomAssemblyFormat = 1;
+  let genMnemonicAlias = 1;
 }
 
 def Tile_SharedLayoutAttr : Tile_Attr<"SharedLayout", "banks"> {
@@ -98,6 +99,7 @@ def Tile_SharedLayoutAttr : Tile_Attr<"SharedLayout", "banks"> {
   }];
   let parameters = (ins Tile_LayoutParameter<"SharedLayout">:$value);
   let hasCustomAssemblyFormat = 1;
+  let genMnemonicAlias = 1;
 }
 
 #endif // TILE_DIALECT_TILEATTRS_TD

@@ -35,8 +35,8 @@ class Tile_WindowOp<string mnemonic, MemoryEffect effect>
     $memref `[` $indices `]` (`row_end` $row_end^)? (`column_end` $column_end^)?
   }];
   string readFormat = " attr-dict `:` type($memref) `to` qualified(type($tile))";
-  string writeFormat = "$tile `to` " # windowFormat #
-                       " attr-dict `:` qualified(type($tile)) `to` type($memref)";
+  string writeFormat = " attr-dict `:` qualified(type($tile)) `to` type($memref)";
+  string engineFormat = " (`by` $engine^)?";
   let hasVerifier = 1;
 }
 
@@ -66,7 +66,7 @@ def Tile_StoreOp : Tile_WindowOp<"store", MemWrite> {
     ```
   }];
   let arguments = !con((ins Tile_FragmentType:$tile), window);
-  let assemblyFormat = writeFormat;
+  let assemblyFormat = "$tile `to` " # windowFormat # writeFormat;
 }
 
 def Tile_CopyOp : Tile_WindowOp<"copy", MemRead> {
@@ -77,13 +77,14 @@ def Tile_CopyOp : Tile_WindowOp<"copy", MemRead> {
     may hold anything. `multicast` promises that all blocks of the cluster make the same copy.
 
     ```mlir
-    tile.copy %x[%row, %k] row_end %end to %a : memref<?x2048xf16> to !tile.shared<128x64xf16>
+    tile.copy %x[%row, %k] row_end %end to %a by async
+        : memref<?x2048xf16> to !tile.shared<128x64xf16>
     ```
   }];
   let arguments = !con(window, (ins Arg<Tile_SharedType, "", [MemWrite]>:$tile,
                                     Tile_EngineAttr:$engine, UnitAttr:$loose_rows,
                                     UnitAttr:$multicast));
-  let assemblyFormat = windowFormat # " `to` $tile" # readFormat;
+  let assemblyFormat = windowFormat # " `to` $tile" # engineFormat # readFormat;
 }
 
 def Tile_CopyOutOp : Tile_WindowOp<"copy_out", MemWrite> {
@@ -98,7 +99,7 @@ def Tile_CopyOutOp : Tile_WindowOp<"copy_out", MemWrite> {
   }];
   let arguments = !con((ins Arg<Tile_SharedType, "", [MemRead]>:$tile), window,
                        (ins Tile_EngineAttr:$engine));
-  let assemblyFormat = writeFormat;
+  let assemblyFormat = "$tile `to` " # windowFormat # engineFormat # writeFormat;
 }
 
 class Tile_SameTile<string a, string b> : AllMatchSameOperatorTrait<[a, b],
