@@ -1,7 +1,6 @@
 #include "tile/Layout/AccessPlan.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/bit.h"
 
 using namespace mlir::tile;
@@ -128,61 +127,100 @@ BankCost &BankCost::operator+=(const BankCost &other) {
   return *this;
 }
 
-/// The cost of one instruction whose lanes each touch `bytes` bytes at `offsets`.
-static BankCost serve(ArrayRef<int> offsets, int bytes, const BankPhases &phases) {
-  constexpr int kWordBytes = 4;
-  // An aligned vector covers a whole group of banks, so the group's first bank stands for it.
-  int unitBytes = std::max(bytes, kWordBytes), groups = phases.banks * kWordBytes / unitBytes;
-  SmallVector<std::array<int, 3>, 64> requests;
-  for (auto [lane, offset] : llvm::enumerate(offsets)) {
-    int phase = 0;
-    for (int mask : phases.laneMasks)
-      phase = 2 * phase + llvm::popcount(lane & mask) % 2;
-    requests.push_back({phase, offset / unitBytes % groups, offset / unitBytes});
-  }
-  llvm::sort(requests);
-  requests.erase(llvm::unique(requests), requests.end());
+int BankPhases::phaseOf(int lane) const {
+  int phase = 0;
+  for (int mask : llvm::reverse(laneMasks))
+    phase = 2 * phase + llvm::popcount<unsigned>(lane & mask) % 2;
+  return phase;
+}
 
-  std::array<int, 8> longestQueue{};
-  int queue = 0;
-  for (auto [index, request] : llvm::enumerate(requests)) {
-    bool sameBank =
-        index > 0 && requests[index - 1][0] == request[0] && requests[index - 1][1] == request[1];
-    queue = sameBank ? queue + 1 : 1;
-    longestQueue[request[0]] = std::max(longestQueue[request[0]], queue);
+BankCost BankRequest::cost() const {
+  // An aligned vector covers a whole group of banks, so the group's first bank stands for it.
+  int unitBytes = std::max(bytes, kBankBytes), groups = phases.banks * kBankBytes / unitBytes;
+  // The distinct units that wait at each group in each phase are a list through their lanes.
+  constexpr int kMostPhases = 8, kMostBanks = 64, kMostLanes = 64;
+  std::array<int, size_t{kMostPhases} * kMostBanks> heads{};
+  SmallVector<int, kMostLanes> next(offsets.size());
+  std::array<int, kMostPhases> longestQueue{};
+  for (int lane = 0, lanes = static_cast<int>(offsets.size()); lane < lanes; ++lane) {
+    int phase = phases.phaseOf(lane), unit = offsets[lane] / unitBytes, queue = 1;
+    int &head = heads[phase * groups + unit % groups];
+    int other = head;
+    for (; other != 0 && offsets[other - 1] / unitBytes != unit; other = next[other - 1])
+      ++queue;
+    if (other != 0)
+      continue;
+    next[lane] = std::exchange(head, lane + 1);
+    longestQueue[phase] = std::max(longestQueue[phase], queue);
   }
-  BankCost cost{0, 0, 1};
+  BankCost total{0, 0, 1};
   for (int cycles : longestQueue)
-    cost += {cycles, std::max(cycles - 1, 0), 0};
-  return cost;
+    total += {cycles, std::max(cycles - 1, 0), 0};
+  return total;
+}
+
+namespace {
+
+/// The instructions that all warps issue for an access.
+class Requests {
+public:
+  Requests(const SharedAccess &access, const SharedTile &tile, const SharedMemoryModel &model)
+      : tile(tile) {
+    AccessPlan plan = planSharedAccess(access, tile, model);
+    request.bytes = plan.width * tile.elementBytes;
+    request.phases =
+        (access.direction == Direction::Read ? model.reads : model.writes)[request.bytes / 8];
+    bool matrices =
+        plan.kind == AccessPlan::Kind::Matrix || plan.kind == AccessPlan::Kind::TransposedMatrix;
+    lanes.resize(matrices ? 4 * plan.registers.front().size() : count(plan.addresses.lanes));
+    for (auto [lane, point] : llvm::enumerate(lanes))
+      point = locate(plan.addresses.lanes, static_cast<int>(lane));
+    request.offsets.resize(lanes.size());
+
+    issues = plan.addresses.registers;
+    llvm::append_range(issues, plan.addresses.warps);
+    if (const std::optional<Point> &repeat = access.repeat)
+      for (int dim : {kRow, kColumn})
+        issues.push_back({tile.shape[dim] / (*repeat)[dim], dim, (*repeat)[dim]});
+  }
+
+  int size() const { return count(issues); }
+
+  /// Valid until the next call.
+  const BankRequest &at(int issue) {
+    Point origin = locate(issues, issue);
+    for (size_t lane = 0; lane < lanes.size(); ++lane)
+      request.offsets[lane] = tile.offset(origin + lanes[lane]);
+    return request;
+  }
+
+private:
+  const SharedTile &tile;
+  SmallVector<Point, 64> lanes;
+  Factors issues;
+  BankRequest request;
+};
+
+} // namespace
+
+BankRequest mlir::tile::worstRequest(const SharedAccess &access, const SharedTile &tile,
+                                     const SharedMemoryModel &model) {
+  Requests requests(access, tile, model);
+  BankRequest worst = requests.at(0);
+  for (int issue = 1; issue < requests.size(); ++issue)
+    if (const BankRequest &request = requests.at(issue);
+        request.cost().cycles > worst.cost().cycles)
+      worst = request;
+  return worst;
 }
 
 BankCost mlir::tile::countBankCycles(const SharedAccess &access, const SharedTile &tile,
                                      const SharedMemoryModel &model, bool sampled) {
-  AccessPlan plan = planSharedAccess(access, tile, model);
-  int bytes = plan.width * tile.elementBytes;
-  const BankPhases &phases =
-      (access.direction == Direction::Read ? model.reads : model.writes)[bytes / 8];
-  bool matrices =
-      plan.kind == AccessPlan::Kind::Matrix || plan.kind == AccessPlan::Kind::TransposedMatrix;
-  SmallVector<Point, 64> lanes(matrices ? 4 * plan.registers.front().size()
-                                        : count(plan.addresses.lanes));
-  for (auto [lane, point] : llvm::enumerate(lanes))
-    point = locate(plan.addresses.lanes, lane);
-
-  Factors issues = plan.addresses.registers;
-  llvm::append_range(issues, plan.addresses.warps);
-  if (access.repeat)
-    for (int dim : {kRow, kColumn})
-      issues.push_back({tile.shape[dim] / (*access.repeat)[dim], dim, (*access.repeat)[dim]});
-  int total = count(issues), counted = sampled ? 2 - total % 2 : total;
-
+  Requests requests(access, tile, model);
+  int total = requests.size(), counted = sampled ? 2 - total % 2 : total;
   BankCost cost;
-  for (int issue = 0; issue < counted; ++issue) {
-    Point origin = locate(issues, sampled ? issue * (total - 1) : issue);
-    cost += serve(llvm::map_to_vector<64>(lanes, [&](Point p) { return tile.offset(origin + p); }),
-                  bytes, phases);
-  }
+  for (int issue = 0; issue < counted; ++issue)
+    cost += requests.at(sampled ? issue * (total - 1) : issue).cost();
   int scale = total / counted;
   return {cost.cycles * scale, cost.conflicts * scale, cost.instructions * scale};
 }

@@ -5,10 +5,10 @@
 using namespace mlir::tile;
 using llvm::ArrayRef;
 
-constexpr int kWordBytes = 4;
-
 /// The bytes after which the banks repeat.
-static int bankSpan(const SharedMemoryModel &model) { return model.reads.back().banks * kWordBytes; }
+static int bankSpan(const SharedMemoryModel &model) {
+  return model.reads.back().banks * kBankBytes;
+}
 
 BankCost mlir::tile::countBankCycles(ArrayRef<SharedAccess> accesses, const SharedTile &tile,
                                      const SharedMemoryModel &model, bool sampled) {
@@ -30,7 +30,7 @@ public:
   SharedLayout run() {
     if (limits.prefersPadding)
       tryPaddings();
-    for (int unit = kVectorBytes; unit >= kWordBytes && !done(); unit /= 2)
+    for (int unit = kVectorBytes; unit >= kBankBytes && !done(); unit /= 2)
       consider(descend(unit));
     if (!limits.prefersPadding)
       tryPaddings();
@@ -127,9 +127,9 @@ SharedLayout mlir::tile::composableKernelLayout(const SharedTile &plain,
                                                 const SharedMemoryModel &model) {
   SharedLayout layout = plain.layout;
   int lineBytes = std::max(1, bankSpan(model) / plain.lineBytes()) * plain.lineBytes();
-  if (bankSpan(model) == 64 * kWordBytes && lineBytes / kWordBytes % 2 == 0) {
+  if (bankSpan(model) == 64 * kBankBytes && lineBytes / kBankBytes % 2 == 0) {
     layout.padEvery = lineBytes;
-    layout.padBytes = std::max(kWordBytes, plain.elementBytes);
+    layout.padBytes = std::max(kBankBytes, plain.elementBytes);
   }
   return layout;
 }

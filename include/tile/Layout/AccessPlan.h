@@ -11,12 +11,17 @@ namespace mlir::tile {
 
 enum class Direction : uint8_t { Read, Write };
 
+/// The width of a bank.
+constexpr int kBankBytes = 4;
+
 /// How a chip's shared memory serves one instruction. Lanes are served a phase at a time, and
 /// conflict when they want different words of one four-byte bank in the same phase.
 struct BankPhases {
   int banks = 32;
   /// Bit i of a lane's phase is the parity of its number under mask i.
   llvm::SmallVector<int, 3> laneMasks;
+
+  int phaseOf(int lane) const;
 };
 
 /// What a chip's shared memory offers.
@@ -68,6 +73,21 @@ struct BankCost {
 
   BankCost &operator+=(const BankCost &other);
 };
+
+/// What one warp asks of the banks in one instruction.
+struct BankRequest {
+  /// The first byte of each lane that gives an address.
+  llvm::SmallVector<int, 64> offsets;
+  /// At each of those addresses.
+  int bytes = 0;
+  BankPhases phases;
+
+  BankCost cost() const;
+};
+
+/// The first of the instructions of `access` that take the most cycles.
+BankRequest worstRequest(const SharedAccess &access, const SharedTile &tile,
+                         const SharedMemoryModel &model);
 
 /// Counts from the address of every lane. With `sampled`, counts two instructions of one warp and
 /// scales them up, which is exact when all sizes are powers of two.

@@ -95,4 +95,17 @@ def TileAllocateShared : Tile_KernelPass<"tile-allocate-shared"> {
   }];
 }
 
+def TileDrawLayouts : Tile_KernelPass<"tile-draw-layouts"> {
+  let summary = "Draw each kernel's layouts and bank conflicts as text";
+  let description = [{
+    Changes nothing. A remark shows the corner of each distinct layout: the thread and the register
+    that hold each element of a fragment, or the bank of each vector of a shared buffer. For each
+    access with conflicts, another shows the bank that each lane of its worst instruction wants.
+  }];
+  let options = [
+    Option<"rows", "rows", "unsigned", "16", "The most rows to draw">,
+    Option<"columns", "columns", "unsigned", "16", "The most cells to draw in a row">,
+  ];
+}
+
 #endif // TILE_TRANSFORMS_WORKGROUPPASSES_TD

@@ -1,6 +1,7 @@
 add_tile_library(TileWorkgroupTransforms
   AllocateShared.cpp
   AssignLayouts.cpp
+  DrawLayouts.cpp
   InsertBarriers.cpp
   Pad.cpp
   PadShared.cpp
