@@ -20,6 +20,7 @@ include(AddTile)
 add_subdirectory(include/tile)
 add_subdirectory(lib)
 add_subdirectory(tools)
+add_subdirectory(bench)
 
 list(GET MLIR_INCLUDE_DIRS 0 TILE_MLIR_INCLUDE)
 add_custom_target(tile-docs

@@ -2,4 +2,5 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 add_subdirectory(Runtime)
 add_subdirectory(Simulator)
+add_tile_unittest(LayoutTests LayoutTest.cpp LINK TileTarget)
 add_tile_unittest(ReferenceTests ReferenceTest.cpp LINK TileReference TileTensorTransforms)
