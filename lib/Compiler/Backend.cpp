@@ -87,10 +87,11 @@ FailureOr<std::unique_ptr<DeviceModule>> DeviceModule::translate(ArrayRef<gpu::G
   return device;
 }
 
+constexpr unsigned kLdsSpace = 3;
+
 /// The back end waits for every direct-to-LDS copy before any LDS access that might touch its
 /// bytes. Rings already wait for exactly the right ones, so it is told that none do.
 static void separateLdsCopies(llvm::Function &function) {
-  constexpr unsigned kLdsSpace = 3;
   llvm::MDBuilder metadata(function.getContext());
   llvm::MDNode *scope =
       metadata.createAliasScope("copies", metadata.createAliasScopeDomain("tile"));
@@ -146,7 +147,18 @@ std::string DeviceModule::bitcode() const {
   return bytes;
 }
 
+/// Dynamic LDS starts at zero. The back end learns that too late to drop the additions of it.
+static void placeLdsAtZero(llvm::Module &module) {
+  for (llvm::GlobalVariable &global : llvm::make_early_inc_range(module.globals()))
+    if (global.getAddressSpace() == kLdsSpace) {
+      global.replaceAllUsesWith(llvm::Constant::getNullValue(global.getType()));
+      global.eraseFromParent();
+    }
+}
+
 FailureOr<std::string> DeviceModule::generate(llvm::CodeGenFileType type) {
+  if (target.vendor == Vendor::Amd)
+    placeLdsAtZero(*module);
   SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;

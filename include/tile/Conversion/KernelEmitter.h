@@ -144,6 +144,8 @@ protected:
   /// Where one side of a ring is: a slot, and how often it has wrapped, modulo two.
   struct Cursor {
     Value slot, phase;
+    /// What `slot` counts in. With no barriers to index it counts bytes, which saves a product.
+    int64_t step = 1;
   };
   struct Ring {
     Cursor producer, consumer;

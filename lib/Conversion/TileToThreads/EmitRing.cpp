@@ -13,21 +13,23 @@ Int KernelEmitter::load(Value variable) {
 void KernelEmitter::takeSlot(Operation *op, const Cursor &cursor) {
   auto ring = op->getOperand(0).getDefiningOp<RingOp>();
   RingLayout layout(ring.getType());
-  Int slot = ring.getType().getSlots() == 1 ? i32(0) : load(cursor.slot) * layout.slotBytes;
+  Int slot = ring.getType().getSlots() == 1 ? i32(0)
+                                            : load(cursor.slot) * (layout.slotBytes / cursor.step);
   for (auto [buffer, offset] : llvm::zip_equal(op->getResults(), layout.bufferOffsets))
     buffers.map(buffer, slot + (*ring.getOffset() + offset));
 }
 
 void KernelEmitter::advance(const Cursor &cursor, RingType type) {
-  Int next = load(cursor.slot) + 1;
-  Int wraps = next.equals(type.getSlots());
+  Int next = load(cursor.slot) + cursor.step;
+  Int wraps = next.equals(type.getSlots() * cursor.step);
   memref::StoreOp::create(builder, wraps.select(i32(0), next), cursor.slot, ValueRange());
   memref::StoreOp::create(builder, load(cursor.phase) ^ wraps.toI32(), cursor.phase, ValueRange());
 }
 
 void KernelEmitter::emitRingOp(Operation *op) {
   if (auto created = dyn_cast<RingOp>(op)) {
-    auto start = [&] { return Cursor{variable(i32(0)), variable(i32(0))}; };
+    int64_t step = created.getSignalled() ? 1 : RingLayout(created.getType()).slotBytes;
+    auto start = [&] { return Cursor{variable(i32(0)), variable(i32(0)), step}; };
     rings[created] = {start(), start()};
     return;
   }
