@@ -1,6 +1,6 @@
 add_tile_library(TileDialect
   FusedOps.cpp
-  ShapeChecker.cpp
+  Shapes.cpp
   TensorOps.cpp
   TileAttrs.cpp
   TileDialect.cpp

@@ -1,7 +1,8 @@
 #include "tile/Dialect/TensorOps.h"
 
-#include "ShapeChecker.h"
+#include "OperandTypes.h"
 #include "tile/Dialect/FusedOps.h"
+#include "tile/Dialect/Shapes.h"
 #include "tile/Dialect/WorkgroupOps.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -24,11 +25,28 @@ void TileDialect::registerTensorOps() {
 }
 
 LogicalResult GroupedGemmOp::verify() {
-  return ShapeChecker(*this)
-      .expectProduct(getLhs(), getWeights(), getEnds(), getTransposeB())
-      .expect("the result", getResult(), {"M", "N"})
-      .result();
+  // The generated accessors split the optional operands evenly, so they would not see a single one.
+  if (getNumOperands() != 3 && getNumOperands() != 5)
+    return emitOpError() << "expects both block scales or neither, but found "
+                         << getNumOperands() - 3;
+  return success(succeeded(verifyShapes(*this)) &&
+                 succeeded(verifyFactors(*this, getLhs(), "weights", getWeights(), getLhsScale())));
 }
+
+LogicalResult RaggedKGemmOp::verify() {
+  return success(succeeded(verifyShapes(*this)) &&
+                 succeeded(verifyFactors(*this, getLhs(), "rhs", getRhs())));
+}
+
+LogicalResult BatchGemmOp::verify() {
+  return success(succeeded(verifyShapes(*this)) &&
+                 succeeded(verifyFactors(*this, getLhs(), "rhs", getRhs())));
+}
+
+LogicalResult RouteOp::verify() { return verifyShapes(*this); }
+LogicalResult GatherRowsOp::verify() { return verifyShapes(*this); }
+LogicalResult CombineOp::verify() { return verifyShapes(*this); }
+LogicalResult QuantizeOp::verify() { return verifyShapes(*this); }
 
 /// Looks through casts that hide static sizes, unless those sizes disagree.
 OpFoldResult GroupedGemmOp::fold(FoldAdaptor) {
@@ -36,7 +54,7 @@ OpFoldResult GroupedGemmOp::fold(FoldAdaptor) {
   for (Value &source : sources)
     if (auto cast = source.getDefiningOp<tensor::CastOp>(); tensor::canFoldIntoConsumerOp(cast))
       source = cast.getSource();
-  if (llvm::equal(sources, getOperands()))
+  if (getLhsScale() || llvm::equal(sources, getOperands()))
     return {};
 
   auto size = [](Value value, unsigned dim) {
@@ -69,12 +87,7 @@ LogicalResult EqualEndsOp::verify() {
   return success();
 }
 
-LogicalResult EpilogueShuffleOp::verify() {
-  return ShapeChecker(*this)
-      .expect("the input", getInput(), {"M", "N"})
-      .expect("the result", getResult(), {getTranspose() ? "N" : "M", getTranspose() ? "M" : "N"})
-      .result();
-}
+LogicalResult EpilogueShuffleOp::verify() { return verifyShapes(*this); }
 
 OpFoldResult EpilogueShuffleOp::fold(FoldAdaptor) {
   // Fusion gives every product the shuffle that it needs, so one that changes nothing can go.
@@ -104,11 +117,7 @@ LogicalResult ExpandGroupsOp::verify() {
   if (getType().getElementType() != valuesType.getElementType())
     return emitOpError() << "expects a result of " << valuesType.getElementType()
                          << " like values, but found " << getType().getElementType();
-  if (failed(ShapeChecker(*this)
-                 .expect("values", getValues(), ArrayRef<StringRef>{"G", "N"}.take_front(rank))
-                 .expect("ends", getEnds(), {"G"})
-                 .expect("the result", getResult(), ArrayRef<StringRef>{"M", "N"}.take_front(rank))
-                 .result()))
+  if (failed(verifyShapes(*this)))
     return failure();
   if (getType().isDynamicDim(0) != static_cast<bool>(getRows()))
     return emitOpError() << "expects `rows` exactly when M is dynamic, but found "

@@ -5,6 +5,8 @@ include "mlir/IR/CommonTypeConstraints.td"
 
 def Tile_ComputeFloat : AnyTypeOf<[F16, BF16, F32], "f16, bf16 or f32">;
 
+def Tile_Fp8 : AnyTypeOf<[F8E4M3FN, F8E5M2, F8E4M3FNUZ, F8E5M2FNUZ], "fp8">;
+
 def Tile_StorageFloat : AnyTypeOf<[F16, BF16, F32, F8E4M3FN, F8E5M2, F8E4M3FNUZ, F8E5M2FNUZ],
                                   "f16, bf16, f32 or fp8">;
 

@@ -19,6 +19,15 @@ constexpr int64_t kMaxElements = int64_t{1} << 48;
 /// Groups of one product.
 constexpr int64_t kMaxGroups = 65536;
 
+/// Experts of one routing, whose counters share a workgroup's memory.
+constexpr int64_t kMaxExperts = 4096;
+
+/// Experts that one token chooses.
+constexpr int64_t kMaxSlotsPerToken = 64;
+
+/// Tensors that one epilogue writes.
+constexpr int64_t kMaxOutputs = 4;
+
 /// Accumulators of one kernel: a gate and the values that it gates.
 constexpr int64_t kMaxWeights = 2;
 

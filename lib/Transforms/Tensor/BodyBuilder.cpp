@@ -69,7 +69,8 @@ void BodyBuilder::yield(Value result) {
 
 ElementwiseOp BodyBuilder::createElementwise(OpBuilder &outer, Value result, Value init) {
   yield(result);
-  auto op = ElementwiseOp::create(outer, loc, init.getType(), inputs, init, getInputMaps());
+  auto op =
+      ElementwiseOp::create(outer, loc, init.getType(), inputs, init, Value(), getInputMaps());
   moveInto(op.getRegion());
   return op;
 }
@@ -78,7 +79,7 @@ Value tile::createCopy(OpBuilder &builder, HostSizes &sizes, Value tensor, Ranke
   BodyBuilder body(tensor.getLoc());
   Value element = body.read(tensor, builder.getMultiDimIdentityMap(type.getRank()));
   Value init = createEmpty(builder, tensor.getLoc(), sizes, type, sizes.of(tensor));
-  return body.createElementwise(builder, element, init).getResult();
+  return body.createElementwise(builder, element, init).getResult(0);
 }
 
 Value tile::createEmpty(OpBuilder &builder, Location loc, HostSizes &sizes, RankedTensorType type,

@@ -31,7 +31,7 @@ struct FusedOpModel : DstBufferizableOpInterfaceExternalModel<FusedOpModel<Fused
     auto onBuffers = FusedOp::create(rewriter, op->getLoc(), TypeRange{}, buffers, op->getAttrs());
     rewriter.inlineRegionBefore(op->getRegion(0), onBuffers.getRegion(),
                                 onBuffers.getRegion().end());
-    replaceOpWithBufferizedValues(rewriter, op, onBuffers.getInit());
+    replaceOpWithBufferizedValues(rewriter, op, onBuffers.getDpsInitsMutable().getAsOperandRange());
     return success();
   }
 };

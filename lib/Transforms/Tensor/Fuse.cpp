@@ -139,11 +139,12 @@ Value KernelBuilder::buildGemm(Value result, Value init) {
       weights.push_back(sliceWeights(*accumulator));
   }
   body.yield(result);
-  auto op = FusedGemmOp::create(builder, loc, init.getType(), lhs, weights, plan.ends,
-                                body.getInputs(), init, body.getInputMaps(), transposeB,
+  auto op = FusedGemmOp::create(builder, loc, init.getType(), lhs, weights, plan.ends, Value(),
+                                Value(), ValueRange(), body.getInputs(), init, Value(),
+                                body.getInputMaps(), transposeB,
                                 /*transpose=*/plan.rowDim == 1, plan.schedule);
   body.moveInto(op.getRegion());
-  return op.getResult();
+  return op.getResult(0);
 }
 
 Value KernelBuilder::build() {
@@ -151,7 +152,7 @@ Value KernelBuilder::build() {
   SmallVector<OpFoldResult> shape = sizes.of(output);
   if (!plan.ends)
     return body.createElementwise(builder, result, createEmpty(builder, loc, sizes, type, shape))
-        .getResult();
+        .getResult(0);
   if (type.getRank() == 2)
     return buildGemm(result, createEmpty(builder, loc, sizes, type, shape));
 

@@ -129,9 +129,9 @@ LogicalResult Normalizer::replace(Value result, BodyBuilder &body, Value element
       sizes.assumeEqual(size, outputSizes[op.getInputMap(index).getDimPosition(dim)]);
 
   if (type == result.getType())
-    result.replaceAllUsesWith(op.getResult());
+    result.replaceAllUsesWith(op.getResult(0));
   else
-    deviceScalars[result] = op.getResult();
+    deviceScalars[result] = op.getResult(0);
   return success();
 }
 

@@ -308,7 +308,7 @@ func.func @rank(%x: memref<4xf32>, %out: memref<1x1x1x1x1x1x1x1x1xf32>) {
 func.func @yielded_type(%x: memref<4xf32>, %out: memref<4xf16>) {
   tile.elementwise ins(%x : memref<4xf32>) maps [affine_map<(i) -> (i)>] outs(%out : memref<4xf16>) {
   ^bb0(%a: f32):
-    // expected-error @below {{expects one 'f16', but found ('f32')}}
+    // expected-error @below {{expects ('f16'), but found ('f32')}}
     tile.yield %a : f32
   }
   return
