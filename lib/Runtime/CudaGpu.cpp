@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <charconv>
+#include <mutex>
 
 using namespace mlir::tile;
 using namespace mlir::tile::runtime;
@@ -168,6 +169,21 @@ public:
   std::unique_ptr<LoadedCode> load(const Variant &variant) override;
 
   void encode(const TensorMapValues &map, EncodedTensorMap &encoded) override {
+    // Weights stay where they are, and allocators reuse addresses, so most maps recur.
+    size_t hash = (map.address + map.sizes[1] + map.box[1]) * 0x9e3779b97f4a7c15u >> 32;
+    std::lock_guard lock(recentMapsMutex);
+    auto &[knownMap, knownEncoding] = recentMaps[hash % recentMaps.size()];
+    if (knownMap != map) {
+      knownEncoding = encodeAnew(map);
+      knownMap = map;
+    }
+    encoded = knownEncoding;
+  }
+
+  const Cuda &cuda = Cuda::get();
+
+private:
+  EncodedTensorMap encodeAnew(const TensorMapValues &map) const {
     // The copy engine only moves bits, so the unsigned type of the element's size serves.
     constexpr int kUint8 = 0, kUint16 = 1, kUint32 = 2, kUint64 = 4;
     constexpr std::array kTypeOfLog2Bytes = {kUint8, kUint16, kUint32, kUint64};
@@ -177,20 +193,21 @@ public:
     // The codes of 0, 32, 64 and 128 bytes are 0, 1, 2 and 3.
     int swizzle = std::bit_width<unsigned>(map.swizzleBytes / 32);
     auto current = makeCurrent();
+    EncodedTensorMap encoded;
     cuda.tensorMapEncodeTiled(&encoded, type, map.rank, reinterpret_cast<void *>(map.address),
                               map.sizes.data(), map.strides.data(), map.box.data(), kSteps.data(),
                               kNoInterleave, swizzle, kPromote256Bytes, kFillWithZeros);
+    return encoded;
   }
 
-  const Cuda &cuda = Cuda::get();
-
-private:
   int device = 0;
   Handle context = nullptr;
   std::array<char, 256> deviceName{};
   int multiprocessorCount = 0;
   /// Such as 86 for 8.6.
   int capability = 0;
+  std::array<std::pair<TensorMapValues, EncodedTensorMap>, 1024> recentMaps;
+  std::mutex recentMapsMutex;
 };
 
 class CudaCode final : public LoadedCode {

@@ -6,6 +6,7 @@
 #include "tile/Runtime/Serialization.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 using namespace mlir::tile::runtime;
@@ -24,11 +25,37 @@ Executable::Executable(Device &device, Entry source, Specializer specializer,
   }
 }
 
+/// The scalars that `roots` depend on, in order.
+static std::vector<ScalarId> stepsTo(const Variant &variant, const std::vector<ScalarId> &roots) {
+  std::set<ScalarId> needed(roots.begin(), roots.end());
+  for (ScalarId id = std::ssize(variant.scalars) - 1; id >= 0; --id)
+    if (const Scalar &scalar = variant.scalars[id];
+        needed.contains(id) && scalar.kind >= Scalar::Kind::Add)
+      needed.insert({static_cast<ScalarId>(scalar.a), static_cast<ScalarId>(scalar.b)});
+  return {needed.begin(), needed.end()};
+}
+
+static std::vector<ScalarId> planningSteps(const Variant &variant) {
+  std::vector<ScalarId> roots = {variant.workspaceBytes};
+  for (const Check &check : variant.checks)
+    roots.push_back(check.holds);
+  for (const std::vector<ScalarId> &shape : variant.resultShapes)
+    roots.insert(roots.end(), shape.begin(), shape.end());
+  for (auto [argument, rows] : variant.groupEnds)
+    roots.push_back(rows);
+  return stepsTo(variant, roots);
+}
+
 Executable::Slot &Executable::add(Variant variant, Specialization request) {
   std::unique_lock lock(slotsMutex);
   Slot &slot = slots.emplace_back();
   slot.variant = std::move(variant);
   slot.request = std::move(request);
+  slot.tuningSteps = stepsTo(slot.variant, slot.variant.preferences);
+  slot.planningSteps = planningSteps(slot.variant);
+  for (ScalarId id = 0; id < std::ssize(slot.variant.scalars); ++id)
+    if (!std::binary_search(slot.planningSteps.begin(), slot.planningSteps.end(), id))
+      slot.launchSteps.push_back(id);
   return slot;
 }
 
@@ -66,7 +93,7 @@ Call::Call(Executable &executable, std::span<const TensorView> arguments)
     slot->loaded.store(true, std::memory_order_release);
   }
 
-  evaluate(variant());
+  evaluate(variant(), slot->planningSteps);
   for (const Check &check : variant().checks)
     if (!values[check.holds])
       fail(executable.entry.name, ": ", check.message, "; the arguments are", [&] {
@@ -114,10 +141,8 @@ bool Call::isRight(const Variant &candidate) const {
                     candidate.placements.end(), std::mem_fn(&TensorView::keeps));
 }
 
-bool Call::isTuned(const Variant &candidate) {
-  if (candidate.preferences.empty())
-    return true;
-  evaluate(candidate);
+bool Call::isTuned(const Variant &candidate, std::span<const ScalarId> steps) {
+  evaluate(candidate, steps);
   return std::all_of(candidate.preferences.begin(), candidate.preferences.end(),
                      [&](ScalarId id) { return values[id] != 0; });
 }
@@ -142,25 +167,31 @@ static int strength(const Variant &variant) {
 /// Returns null if the call should compile.
 Executable::Slot *Call::findVariant() {
   std::shared_lock lock(executable.slotsMutex);
-  Executable::Slot *best = nullptr;
-  std::pair<int, bool> bestRank;
   int samePlacements = 0;
   for (Executable::Slot &candidate : executable.slots) {
     const auto &requested = candidate.request.placements;
-    bool isExact = std::equal(requested.begin(), requested.end(), placements.begin());
+    if (!std::equal(requested.begin(), requested.end(), placements.begin()))
+      continue;
+    ++samePlacements;
+    if ((isTuned(candidate.variant, candidate.tuningSteps) || wasCompiledForShapes(candidate)) &&
+        isRight(candidate.variant))
+      return &candidate;
+  }
+  if (executable.specializer && samePlacements < Executable::kMaxTunedVariants)
+    return nullptr;
+
+  Executable::Slot *best = nullptr;
+  std::pair<int, bool> bestRank;
+  for (Executable::Slot &candidate : executable.slots) {
     if (!isRight(candidate.variant))
       continue;
-    bool tuned = isTuned(candidate.variant);
-    if (isExact && (tuned || wasCompiledForShapes(candidate)))
-      return &candidate;
-    samePlacements += isExact;
-    std::pair rank(strength(candidate.variant), tuned);
+    std::pair rank(strength(candidate.variant), isTuned(candidate.variant, candidate.tuningSteps));
     if (!best || rank > bestRank) {
       best = &candidate;
       bestRank = rank;
     }
   }
-  return executable.specializer && samePlacements < Executable::kMaxTunedVariants ? nullptr : best;
+  return best;
 }
 
 static std::string describe(const Placement &placement) {
@@ -192,7 +223,7 @@ Executable::Slot &Call::compileVariant() {
     request.typicalShapes.emplace_back(argument.sizes.begin(), argument.sizes.end());
   Variant fresh = executable.specializer(request, [&](const Variant &candidate) {
     validate(entry, candidate);
-    return isRight(candidate) && isTuned(candidate);
+    return isRight(candidate) && isTuned(candidate, stepsTo(candidate, candidate.preferences));
   });
   validate(entry, fresh);
   requireRight(fresh);

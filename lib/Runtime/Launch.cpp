@@ -48,8 +48,8 @@ static int64_t inspect(const Scalar &scalar, const TensorView &view, const Place
 }
 
 /// Before `results` exist, the scalars that inspect them are zero.
-void Call::evaluate(const Variant &candidate, std::span<const DeviceAddress> results,
-                    DeviceAddress workspace) {
+void Call::evaluate(const Variant &candidate, std::span<const ScalarId> steps,
+                    std::span<const DeviceAddress> results, DeviceAddress workspace) {
   auto valueOf = [&](const Scalar &scalar) -> int64_t {
     using enum Scalar::Kind;
     switch (scalar.kind) {
@@ -73,8 +73,8 @@ void Call::evaluate(const Variant &candidate, std::span<const DeviceAddress> res
       return combine(scalar.kind, values[scalar.a], values[scalar.b]);
     }
   };
-  values.resize(candidate.scalars.size());
-  for (size_t id = 0; id < values.size(); ++id)
+  values.resize(std::max(values.size(), candidate.scalars.size()));
+  for (ScalarId id : steps)
     values[id] = valueOf(candidate.scalars[id]);
 }
 
@@ -103,7 +103,7 @@ void Call::launch(std::span<const DeviceAddress> results, DeviceAddress workspac
       fail(name, ": result ", index, " is not aligned to ", kFullAlignment, " bytes");
   if (workspaceBytes() && (!workspace || workspace % 256))
     fail(name, ": expected ", workspaceBytes(), " bytes of workspace, aligned to 256");
-  evaluate(variant(), results, workspace);
+  evaluate(variant(), slot->launchSteps, results, workspace);
 
   // A 4-byte parameter points at the low half of its scalar.
   static_assert(std::endian::native == std::endian::little);

@@ -33,6 +33,7 @@ struct TensorMapValues {
   std::array<uint64_t, kMaxRank - 1> strides{};
   std::array<uint32_t, kMaxRank> box{};
   int swizzleBytes = 0;
+  bool operator==(const TensorMapValues &) const = default;
 };
 
 /// A tensor map as the kernel receives it.

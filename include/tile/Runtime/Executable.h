@@ -55,6 +55,9 @@ private:
     Variant variant;
     /// What the compiler was asked for. It may have assumed less.
     Specialization request;
+    /// The scalars, in order, that decide the preferences; that decide the checks and the sizes;
+    /// and that the launches need besides.
+    std::vector<ScalarId> tuningSteps, planningSteps, launchSteps;
     std::unique_ptr<LoadedCode> code;
     std::atomic<bool> loaded = false;
   };
@@ -104,12 +107,12 @@ public:
 private:
   void checkArguments() const;
   bool isRight(const Variant &candidate) const;
-  bool isTuned(const Variant &candidate);
+  bool isTuned(const Variant &candidate, std::span<const ScalarId> steps);
   bool wasCompiledForShapes(const Executable::Slot &candidate) const;
   Executable::Slot *findVariant();
   Executable::Slot &compileVariant();
-  void evaluate(const Variant &candidate, std::span<const DeviceAddress> results = {},
-                DeviceAddress workspace = 0);
+  void evaluate(const Variant &candidate, std::span<const ScalarId> steps,
+                std::span<const DeviceAddress> results = {}, DeviceAddress workspace = 0);
   void encode(const TensorMap &map, EncodedTensorMap &encoded) const;
 
   std::array<std::byte, 16384> storage;

@@ -70,6 +70,19 @@ TEST(Cuda, EncodesEachElementSizeAndSwizzle) {
   }
 }
 
+TEST(Cuda, EncodesAMapOnceUntilItChanges) {
+  Gpu &gpu = getGpu(Vendor::Nvidia, 0);
+  TensorMapValues map{2, 2, 0x5000, {8, 8}, {16}, {8, 8}, 0};
+  EncodedTensorMap encoded;
+  gpu.encode(map, encoded);
+  takeCudaLog();
+  gpu.encode(map, encoded);
+  EXPECT_STREQ(takeCudaLog(), "");
+  map.strides[0] = 32;
+  gpu.encode(map, encoded);
+  EXPECT_STREQ(takeCudaLog(), "map bytes 2 sizes [8,8] strides [32] box [8,8] swizzle 0\n");
+}
+
 TEST(Cuda, ShowsTheJitLog) {
   Variant variant = sampleVariant();
   variant.code = "bad";
