@@ -35,18 +35,34 @@ DeviceAddress addressOf(const dltensor &tensor) {
   return reinterpret_cast<DeviceAddress>(tensor.data) + tensor.byte_offset;
 }
 
+std::optional<ElementType> elementOf(const dltensor &tensor) {
+  for (auto known : kTypeCodes)
+    if (toDlpack(known) == tensor.dtype)
+      return known.first;
+  return std::nullopt;
+}
+
+/// A vector whose first few elements take nothing from the heap.
+template <typename Element>
+class SmallVector {
+  std::array<std::byte, 16 * sizeof(Element)> storage;
+  std::pmr::monotonic_buffer_resource arena{storage.data(), storage.size()};
+
+public:
+  SmallVector() { items.reserve(12); }
+  std::pmr::vector<Element> items{&arena};
+};
+
 /// A call's arguments, which are all on one GPU.
 class Arguments {
 public:
-  template <typename Reader>
-  Arguments(Module &module, size_t entry, const nb::args &objects, Reader read)
+  Arguments(Module &module, size_t entry, std::span<const dltensor> tensors)
       : module(module), entry(entry) {
-    if (objects.empty())
+    if (tensors.empty())
       throw Error(module.artifact.entries.at(entry).name +
                   ": expected an argument, which says what GPU to run on");
-    views.reserve(objects.size());
-    for (nb::handle object : objects)
-      add(read(object));
+    for (const dltensor &tensor : tensors)
+      add(tensor);
     bool isNvidia = device.device_type == nb::device::cuda::value;
     gpu = &getGpu(isNvidia ? Vendor::Nvidia : Vendor::Amd, device.device_id);
     executable = &module.executable(entry, *gpu);
@@ -55,7 +71,7 @@ public:
   /// Other threads run meanwhile, since this may compile.
   Call prepare() const {
     nb::gil_scoped_release unlocked;
-    return Call(*executable, views);
+    return Call(*executable, views.items);
   }
 
   nb::dlpack::device device;
@@ -64,9 +80,9 @@ public:
 
 private:
   [[noreturn]] void reject(const std::string &message) const {
-    throw Error(
-        describeArgument(module.artifact.entries.at(entry), module.argumentNames, views.size()) +
-        ": expected " + message);
+    throw Error(describeArgument(module.artifact.entries.at(entry), module.argumentNames,
+                                 views.items.size()) +
+                ": expected " + message);
   }
 
   void add(const dltensor &tensor) {
@@ -74,29 +90,26 @@ private:
     if (type != nb::device::cuda::value && type != nb::device::rocm::value)
       reject(std::string("a tensor on a GPU, found one on ") +
              (type == nb::device::cpu::value ? "the CPU" : "another kind of device"));
-    if (views.empty())
+    if (views.items.empty())
       device = tensor.device;
     if (type != device.device_type || ordinal != device.device_id)
       reject("a tensor on GPU " + std::to_string(device.device_id) +
              ", as the first is, found one on GPU " + std::to_string(ordinal));
-    const auto *element = std::find_if(std::begin(kTypeCodes), std::end(kTypeCodes),
-                                       [&](auto known) { return toDlpack(known) == tensor.dtype; });
-    if (element == std::end(kTypeCodes))
+    std::optional<ElementType> element = elementOf(tensor);
+    if (!element)
       reject("floats, signed integers or booleans, found DLPack's type code " +
              std::to_string(tensor.dtype.code) + " with " + std::to_string(tensor.dtype.bits) +
              " bits");
     size_t rank = tensor.ndim;
-    views.push_back({addressOf(tensor),
-                     element->first,
-                     {tensor.shape, rank},
-                     {tensor.strides, tensor.strides ? rank : 0}});
+    views.items.push_back({addressOf(tensor),
+                           *element,
+                           {tensor.shape, rank},
+                           {tensor.strides, tensor.strides ? rank : 0}});
   }
 
   Module &module;
   size_t entry;
-  std::array<std::byte, 1024> storage;
-  std::pmr::monotonic_buffer_resource arena{storage.data(), storage.size()};
-  std::pmr::vector<TensorView> views{&arena};
+  SmallVector<TensorView> views;
 };
 
 /// The one object, or else a tuple of them all.
@@ -125,10 +138,44 @@ nb::capsule allocateOwned(Gpu &gpu, size_t bytes, DeviceAddress &address) {
 
 } // namespace
 
-TorchCaller::TorchCaller(nb::capsule exchange, nb::callable currentStream, nb::dict dtypesByName)
-    : currentStream(std::move(currentStream)),
-      newEmpty(nb::steal<nb::str>(PyUnicode_InternFromString("new_empty"))),
-      dtypeKeyword(nb::make_tuple(nb::steal(PyUnicode_InternFromString("dtype")))) {
+nb::object ModuleFamily::find(nb::handle options, const nb::args &objects,
+                              std::span<const dltensor> tensors) {
+  uint64_t present = 0;
+  for (nb::handle object : objects)
+    present = present << 1 | !object.is_none();
+  size_t position = members.size();
+  if (PyObject *known = PyDict_GetItemWithError(positions.ptr(), options.ptr())) {
+    position = nb::cast<size_t>(nb::handle(known));
+  } else if (PyErr_Occurred()) {
+    throw nb::python_error();
+  } else {
+    positions[options] = position;
+    members.emplace_back();
+  }
+
+  auto fits = [&](const Module &module) {
+    const std::vector<TensorType> &types = module.artifact.entries[0].arguments;
+    return std::equal(types.begin(), types.end(), tensors.begin(), tensors.end(),
+                      [](const TensorType &type, const dltensor &tensor) {
+                        return matchesShape(type.shape, {tensor.shape, size_t(tensor.ndim)}) &&
+                               elementOf(tensor) == type.element;
+                      });
+  };
+  for (const Member &member : members[position])
+    if (member.present == present && fits(*member.module))
+      return member.owner;
+  nb::object owner = factory(options, *objects);
+  Module &module = nb::cast<Module &>(owner);
+  // A module that does not fit is only there to refuse the call, and to say why.
+  if (fits(module))
+    members[position].push_back({present, &module, owner});
+  return owner;
+}
+
+TorchCaller::TorchCaller(nb::capsule exchange, nb::dict dtypesByName, nb::callable currentGpu,
+                         nb::callable currentStream, nb::callable emptyStrided)
+    : currentGpu(std::move(currentGpu)), currentStream(std::move(currentStream)),
+      emptyStrided(std::move(emptyStrided)) {
   const auto *api = static_cast<const ExchangeApi *>(exchange.data("dlpack_exchange_api"));
   if (api->majorVersion != 1 || !api->tensorFromObject)
     throw Error("expected PyTorch to offer version 1 of DLPack's exchange interface");
@@ -144,50 +191,69 @@ dltensor TorchCaller::read(nb::handle tensor) const {
   return description;
 }
 
-/// `like.new_empty(shape, dtype=element)`
-nb::object TorchCaller::allocate(nb::handle like, ElementType element,
+nb::object TorchCaller::allocate(nb::handle like, bool onCurrentGpu, ElementType element,
                                  std::span<const int64_t> shape) const {
-  nb::list sizes;
-  for (int64_t size : shape)
-    sizes.append(size);
-  PyObject *arguments[] = {like.ptr(), sizes.ptr(), dtypes.at(element).ptr()};
-  PyObject *tensor = PyObject_VectorcallMethod(newEmpty.ptr(), arguments, 2, dtypeKeyword.ptr());
-  if (!tensor)
-    throw nb::python_error();
-  return nb::steal(tensor);
+  nb::object sizes = nb::steal(PyTuple_New(std::ssize(shape)));
+  nb::object strides = nb::steal(PyTuple_New(std::ssize(shape)));
+  int64_t stride = 1;
+  for (auto dim = std::ssize(shape); dim-- > 0; stride *= std::max<int64_t>(shape[dim], 1)) {
+    PyTuple_SetItem(sizes.ptr(), dim, PyLong_FromLongLong(shape[dim]));
+    PyTuple_SetItem(strides.ptr(), dim, PyLong_FromLongLong(stride));
+  }
+  if (onCurrentGpu)
+    return emptyStrided(sizes, strides, dtypes.at(element));
+  return like.attr("new_empty")(sizes, nb::arg("dtype") = dtypes.at(element));
 }
 
-nb::object TorchCaller::call(Module &module, size_t entry, nb::args tensors) const {
-  Arguments arguments(module, entry, tensors, [&](nb::handle tensor) { return read(tensor); });
+nb::object TorchCaller::call(Module &module, size_t entry, nb::args objects) const {
+  SmallVector<dltensor> tensors;
+  for (nb::handle object : objects)
+    tensors.items.push_back(read(object));
+  return launch(module, entry, objects, tensors.items);
+}
+
+nb::object TorchCaller::dispatch(ModuleFamily &family, nb::handle options, nb::args objects) const {
+  SmallVector<dltensor> tensors;
+  for (nb::handle object : objects)
+    if (!object.is_none())
+      tensors.items.push_back(read(object));
+  nb::object module = family.find(options, objects, tensors.items);
+  return launch(nb::cast<Module &>(module), /*entry=*/0, objects, tensors.items);
+}
+
+nb::object TorchCaller::launch(Module &module, size_t entry, const nb::args &objects,
+                               std::span<const dltensor> tensors) const {
+  Arguments arguments(module, entry, tensors);
   Call call = arguments.prepare();
 
-  std::array<std::byte, 512> storage;
-  std::pmr::monotonic_buffer_resource arena(storage.data(), storage.size());
-  std::pmr::vector<nb::object> results(&arena);
-  std::pmr::vector<DeviceAddress> addresses(&arena);
+  bool isCurrent = nb::cast<int>(currentGpu()) == arguments.device.device_id;
+  SmallVector<nb::object> results;
+  SmallVector<DeviceAddress> addresses;
   for (const TensorType &type : arguments.executable->signature().results) {
-    results.push_back(allocate(tensors[0], type.element, call.resultShape(results.size())));
-    addresses.push_back(addressOf(read(results.back())));
+    std::span<const int64_t> shape = call.resultShape(results.items.size());
+    results.items.push_back(allocate(objects[0], isCurrent, type.element, shape));
+    addresses.items.push_back(addressOf(read(results.items.back())));
   }
   // PyTorch hands freed memory only to later work on the same stream, so this may go at once.
   nb::object workspace;
   if (auto bytes = static_cast<int64_t>(call.workspaceBytes()))
-    workspace = allocate(tensors[0], ElementType::I8, {&bytes, 1});
+    workspace = allocate(objects[0], isCurrent, ElementType::I8, {&bytes, 1});
   DeviceAddress workspaceAddress = workspace ? addressOf(read(workspace)) : 0;
   auto stream = nb::cast<uintptr_t>(currentStream(arguments.device.device_id));
   {
     // A launch waits when the stream's queue is full.
     nb::gil_scoped_release unlocked;
-    call.launch(addresses, workspaceAddress, reinterpret_cast<Stream>(stream));
+    call.launch(addresses.items, workspaceAddress, reinterpret_cast<Stream>(stream));
   }
-  return pack(results);
+  return pack(results.items);
 }
 
 nb::object python::callOnCapsules(Module &module, size_t entry, nb::args capsules) {
-  Arguments arguments(module, entry, capsules, [](nb::handle capsule) {
-    // A `DLManagedTensor` begins with its `DLTensor`. The capsule stays its owner.
-    return *static_cast<const dltensor *>(nb::cast<nb::capsule>(capsule).data("dltensor"));
-  });
+  // A `DLManagedTensor` begins with its `DLTensor`. The capsule stays its owner.
+  std::vector<dltensor> tensors;
+  for (nb::handle capsule : capsules)
+    tensors.push_back(*static_cast<dltensor *>(nb::cast<nb::capsule>(capsule).data("dltensor")));
+  Arguments arguments(module, entry, tensors);
   Call call = arguments.prepare();
 
   std::vector<nb::object> results;

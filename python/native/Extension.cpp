@@ -94,7 +94,9 @@ NB_MODULE(_native, native) {
                       const path &file) { writeFile(file, serialize(module.snapshot())); })
       .def("call", callOnCapsules);
   nb::class_<TorchCaller>(native, "TorchCaller")
-      .def(nb::init<nb::capsule, nb::callable, nb::dict>())
-      .def("call", &TorchCaller::call);
+      .def(nb::init<nb::capsule, nb::dict, nb::callable, nb::callable, nb::callable>())
+      .def("call", &TorchCaller::call)
+      .def("dispatch", &TorchCaller::dispatch);
+  nb::class_<ModuleFamily>(native, "ModuleFamily").def(nb::init<nb::callable>());
   native.def("default_target", defaultTarget);
 }

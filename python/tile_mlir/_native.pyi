@@ -32,14 +32,22 @@ class Module:
     def save(self, path: _Path, /) -> None: ...
     def call(self, entry: int, /, *capsules: object) -> Any: ...
 
+class ModuleFamily:
+    def __init__(self, factory: Callable[..., Module], /) -> None: ...
+
 class TorchCaller:
     def __init__(
         self,
         exchange: object,
-        current_stream: Callable[[int], int],
         dtypes: Mapping[str, object],
+        current_gpu: Callable[[], int],
+        current_stream: Callable[[int], int],
+        empty_strided: Callable[..., object],
         /,
     ) -> None: ...
     def call(self, module: Module, entry: int, /, *tensors: object) -> Any: ...
+    def dispatch(
+        self, family: ModuleFamily, options: tuple[object, ...], /, *tensors: object
+    ) -> Any: ...
 
 def default_target() -> str: ...

@@ -1,11 +1,23 @@
 """Hands PyTorch's tensors, allocator and streams to the runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch._C import (
+    _are_functorch_transforms_active,
+    _is_torch_function_mode_enabled,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+    is_grad_enabled,
+)
+from torch.autograd import forward_ad
+from torch.compiler import is_compiling
 
-from ._native import Error, Module, TorchCaller
+from ._compiler import kernel_cache
+from ._ir import Function
+from ._native import Error, Module, ModuleFamily, TorchCaller
 
 DTYPES = {
     "i1": torch.bool,
@@ -22,21 +34,80 @@ DTYPES = {
     "f8E4M3FNUZ": torch.float8_e4m3fnuz,
     "f8E5M2FNUZ": torch.float8_e5m2fnuz,
 }
+FLOATS = ("f16", "bf16", "f32")
+INDICES = ("i32", "i64")
+_PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 
-if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+if not hasattr(Tensor, "__dlpack_c_exchange_api__"):
     raise ImportError(f"tile_mlir needs PyTorch 2.11 or later, found {torch.__version__}")
 
+# These are what Inductor's generated code calls, at a third of the cost of their public forms. A
+# build for the CPU lacks the first two, and no call gets as far as them there.
+caller = TorchCaller(
+    Tensor.__dlpack_c_exchange_api__,
+    DTYPES,
+    getattr(torch._C, "_cuda_getDevice", int),
+    getattr(torch._C, "_cuda_getCurrentRawStream", int),
+    torch._C._dynamo.guards._empty_strided_cuda,
+)
 
-def _current_stream(ordinal: int) -> int:
-    # Unlike torch.cuda.current_stream, this builds no object. Builds for the CPU lack it.
-    return int(torch._C._cuda_getCurrentRawStream(ordinal))
+
+def family(program: Callable[..., Function]) -> ModuleFamily:
+    """The modules of `program(*options, *tensors)`. Each compiles on its first call."""
+
+    def declare(options: tuple[object, ...], *tensors: Tensor | None) -> Module:
+        function = program(*options, *tensors)
+        names = [argument.name.removeprefix("%") for argument in function.arguments]
+        types = (
+            [value.type for value in values] for values in (function.arguments, function.results)
+        )
+        return kernel_cache().declare(str(function), function.name, names, *types)
+
+    return ModuleFamily(declare)
 
 
-call = TorchCaller(torch.Tensor.__dlpack_c_exchange_api__, _current_stream, DTYPES).call
+def element(op: str, argument: str, dtype: torch.dtype, allowed: Sequence[str] = FLOATS) -> str:
+    """MLIR's name for the type of an argument, if it is allowed."""
+    for name in allowed:
+        if DTYPES[name] == dtype:
+            return name
+    expected = " or ".join(str(DTYPES[name]) for name in allowed)
+    raise Error(f"{op}: argument '{argument}': expected {expected}, found {dtype}")
 
 
-def call_without_gradient(module: Module, entry: int, tensors: Sequence[torch.Tensor]) -> Any:
+def require_rank(op: str, argument: str, tensor: Tensor, rank: int) -> None:
+    if tensor.ndim != rank:
+        found = f"found the shape {list(tensor.shape)}"
+        raise Error(f"{op}: argument '{argument}': expected {rank} dimensions, {found}")
+
+
+def is_plain_eager(*tensors: Tensor | None) -> bool:
+    """Whether nothing traces, transforms or differentiates this call.
+
+    Then PyTorch's dispatcher, which takes longer than the launch, has nothing to add.
+    """
+    if (
+        is_compiling()
+        or _len_torch_dispatch_stack()
+        or _is_torch_function_mode_enabled()
+        or _are_functorch_transforms_active()
+        or _is_tracing()
+        or forward_ad._current_level >= 0
+    ):
+        return False
+    for tensor in tensors:
+        if tensor is not None and (
+            type(tensor) not in _PLAIN_TENSORS
+            or tensor.is_meta
+            or tensor.is_neg()
+            or (tensor.requires_grad and is_grad_enabled())
+        ):
+            return False
+    return True
+
+
+def call_without_gradient(module: Module, entry: int, tensors: Sequence[Tensor]) -> Any:
     """Calls a user's program, which autograd knows nothing of."""
-    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
+    if is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
         raise Error("a compiled module has no gradient; call it under torch.no_grad()")
-    return call(module, entry, *tensors)
+    return caller.call(module, entry, *tensors)

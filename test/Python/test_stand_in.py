@@ -96,8 +96,9 @@ def torch(driver_log, monkeypatch):
     api[5] = ctypes.cast(describe, ctypes.c_void_p)
     new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)
     capsule = new_capsule(("PyCapsule_New", ctypes.pythonapi))(api, name, None)
-    caller = _native.TorchCaller(capsule, lambda _: 77, _torch_calls.DTYPES)
-    monkeypatch.setattr(_torch_calls, "call", caller.call)
+    allocate = torch._C._dynamo.guards._empty_strided_cpu
+    caller = _native.TorchCaller(capsule, _torch_calls.DTYPES, lambda: 0, lambda _: 77, allocate)
+    monkeypatch.setattr(_torch_calls, "caller", caller)
     yield torch
 
 

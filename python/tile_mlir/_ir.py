@@ -1,0 +1,224 @@
+"""Writes a function of the tile dialect as text, one op at a time."""
+
+from __future__ import annotations
+
+import itertools
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+DYNAMIC = -1
+
+
+class Type(NamedTuple):
+    """A tensor type, which prints as MLIR spells it."""
+
+    element: str
+    shape: tuple[int, ...]
+
+    def __str__(self) -> str:
+        sizes = "".join("?x" if size == DYNAMIC else f"{size}x" for size in self.shape)
+        return f"tensor<{sizes}{self.element}>"
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor, which prints as its name."""
+
+    name: str
+    type: Type
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.type.shape
+
+    @property
+    def element(self) -> str:
+        return self.type.element
+
+
+def _names(values: Sequence[object]) -> str:
+    return ", ".join(map(str, values))
+
+
+def _types(values: Sequence[Value]) -> str:
+    return _names([value.type for value in values])
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """An f32 in the body of `Function.map`. Arithmetic on it writes ops."""
+
+    function: Function
+    name: str
+
+    def apply(self, op: str, *others: Scalar | float) -> Scalar:
+        """Such as `x.apply("math.exp")` or `x.apply("arith.minimumf", 7)`."""
+        operands = _names([self.name, *(self._lift(other).name for other in others)])
+        return Scalar(self.function, self.function.write(f"{op} {operands} : f32"))
+
+    def at_most(self, bound: float, then: Scalar | float, otherwise: Scalar | float) -> Scalar:
+        """`then if self <= bound else otherwise`."""
+        holds = self.apply("arith.cmpf ole,", bound).name
+        choices = f"{self._lift(then).name}, {self._lift(otherwise).name}"
+        return Scalar(self.function, self.function.write(f"arith.select {holds}, {choices} : f32"))
+
+    def _lift(self, value: Scalar | float) -> Scalar:
+        if isinstance(value, Scalar):
+            return value
+        bits = struct.pack(">f", value).hex().upper()
+        return Scalar(self.function, self.function.write(f"arith.constant 0x{bits} : f32"))
+
+    def __add__(self, other: Scalar | float) -> Scalar:
+        return self.apply("arith.addf", other)
+
+    def __mul__(self, other: Scalar | float) -> Scalar:
+        return self.apply("arith.mulf", other)
+
+    def __neg__(self) -> Scalar:
+        return self.apply("arith.negf")
+
+    def __rsub__(self, other: float) -> Scalar:
+        return self._lift(other).apply("arith.subf", self)
+
+    def __rtruediv__(self, other: float) -> Scalar:
+        return self._lift(other).apply("arith.divf", self)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+class Function:
+    """Most methods write the op of their name, which the op reference describes."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.arguments: list[Value] = []
+        self.results: list[Value] = []
+        self._lines: list[str] = []
+        self._numbers = itertools.count()
+
+    def __str__(self) -> str:
+        arguments = _names([f"{value}: {value.type}" for value in self.arguments])
+        lines = [*self._lines, f"return {_names(self.results)} : {_types(self.results)}"]
+        body = "".join(f"  {line}\n" for line in lines)
+        return f"func.func @{self.name}({arguments}) -> ({_types(self.results)}) {{\n{body}}}\n"
+
+    def argument(self, name: str, element: str, *shape: int) -> Value:
+        self.arguments.append(Value(f"%{name}", Type(element, shape)))
+        return self.arguments[-1]
+
+    def returns(self, *results: Value) -> Function:
+        self.results = list(results)
+        return self
+
+    def write(self, op: str) -> str:
+        """Adds an op, and gives the name of its result."""
+        name = f"%{next(self._numbers)}"
+        self._lines.append(f"{name} = {op}")
+        return name
+
+    def _tensor(self, op: str, result: Type) -> Value:
+        """Adds an op whose text ends with its result's type."""
+        return Value(self.write(f"{op} {result}"), result)
+
+    def size(self, value: Value, dim: int) -> str:
+        """A number, or the name of an index."""
+        if value.shape[dim] != DYNAMIC:
+            return str(value.shape[dim])
+        index = self.write(f"arith.constant {dim} : index")
+        return self.write(f"tensor.dim {value}, {index} : {value.type}")
+
+    def empty(self, element: str, sizes: Sequence[str]) -> Value:
+        dynamic = [size for size in sizes if size.startswith("%")]
+        shape = tuple(DYNAMIC if size in dynamic else int(size) for size in sizes)
+        return self._tensor(f"tensor.empty({_names(dynamic)}) :", Type(element, shape))
+
+    def columns(self, matrix: Value, start: int, count: int, step: int = 1) -> Value:
+        window = f"[0, {start}] [{self.size(matrix, 0)}, {count}] [1, {step}]"
+        result = Type(matrix.element, (matrix.shape[0], count))
+        return self._tensor(f"tensor.extract_slice {matrix}{window} : {matrix.type} to", result)
+
+    def map(self, body: Callable[..., Scalar], *inputs: Value, element: str = "f32") -> Value:
+        """Applies `body` in f32, and rounds to `element`.
+
+        The first input gives the shape. One of lower rank lines up with the leading dimensions.
+        """
+        dims = [f"d{dim}" for dim in range(len(inputs[0].shape))]
+        out = self.empty(element, [self.size(inputs[0], dim) for dim in range(len(dims))])
+        maps = [
+            f"affine_map<({_names(dims)}) -> ({_names(dims[: len(value.shape)])})>"
+            for value in (*inputs, out)
+        ]
+        loops = _names(['"parallel"'] * len(dims))
+        name = self.write(
+            f"linalg.generic {{indexing_maps = [{_names(maps)}], iterator_types = [{loops}]}}"
+            f" ins({_names(inputs)} : {_types(inputs)}) outs({out} : {out.type}) {{"
+        )
+        scalars = [(f"%in{index}", value.element) for index, value in enumerate((*inputs, out))]
+        self._lines.append(f"^body({_names([f'{name}: {type_}' for name, type_ in scalars])}):")
+        wide = [self._convert("arith.extf", name, type_, "f32") for name, type_ in scalars[:-1]]
+        result = body(*(Scalar(self, name) for name in wide)).name
+        result = self._convert("arith.truncf", result, "f32", element)
+        self._lines += [f"linalg.yield {result} : {element}", f"}} -> {out.type}"]
+        return Value(name, out.type)
+
+    def _convert(self, op: str, name: str, source: object, target: object) -> str:
+        return name if source == target else self.write(f"{op} {name} : {source} to {target}")
+
+    def round(self, value: Value, element: str) -> Value:
+        result = Type(element, value.shape)
+        return Value(self._convert("arith.truncf", value.name, value.type, result), result)
+
+    def silu(self, value: Value) -> Value:
+        return self._tensor(f"tile.silu {value} :", value.type)
+
+    def grouped_gemm(
+        self, lhs: Value, weights: Value, ends: Value, *, transpose_b: bool = False
+    ) -> Value:
+        operands = [lhs, weights, ends]
+        flag = " {transpose_b}" if transpose_b else ""
+        result = Type("f32", (lhs.shape[0], weights.shape[1 if transpose_b else 2]))
+        op = f"tile.grouped_gemm {_names(operands)}{flag} : ({_types(operands)}) ->"
+        return self._tensor(op, result)
+
+    def add_by_group(self, product: Value, bias: Value | None, ends: Value) -> Value:
+        """Adds each group's row of `bias`, if there is one, to that group's rows."""
+        if bias is None:
+            return product
+        op = f"tile.expand_groups {bias}, {ends} rows {self.size(product, 0)}"
+        by_row = self._tensor(
+            f"{op} : {_types([bias, ends])} ->", Type(bias.element, product.shape)
+        )
+        return self.map(Scalar.__add__, product, by_row)
+
+    def route(self, ids: Value, experts: int) -> Routing:
+        slots = Type("i32", (DYNAMIC,))
+        types = [slots, Type("i32", (experts,)), Type("i32", ids.shape), slots]
+        name = f"%{next(self._numbers)}"
+        self._lines.append(f"{name}:4 = tile.route {ids} : {ids.type} -> {_names(types)}")
+        return Routing(*(Value(f"{name}#{index}", type_) for index, type_ in enumerate(types)))
+
+    def gather_rows(self, matrix: Value, rows: Value) -> Value:
+        result = Type(matrix.element, (rows.shape[0], matrix.shape[1]))
+        return self._tensor(
+            f"tile.gather_rows {matrix}, {rows} : ({_types([matrix, rows])}) ->", result
+        )
+
+    def combine(self, values: Value, positions: Value, *weights: Value) -> Value:
+        operands = [values, positions, *weights]
+        result = Type("f32", (positions.shape[0], values.shape[1]))
+        return self._tensor(f"tile.combine {_names(operands)} : ({_types(operands)}) ->", result)
+
+
+class Routing(NamedTuple):
+    """The results of `tile.route`."""
+
+    rows: Value
+    ends: Value
+    positions: Value
+    slots: Value

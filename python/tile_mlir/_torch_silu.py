@@ -1,0 +1,74 @@
+"""SiLU on PyTorch's tensors."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from . import _programs, _torch_calls
+from ._ir import Function
+from ._native import Error
+from ._torch_calls import element, family, is_plain_eager
+
+_MAX_DIMENSION = 2**31 - 1
+
+
+def silu(x: Tensor) -> Tensor:
+    """`x / (1 + exp(-x))`, computed in f32 and rounded once. The result is contiguous."""
+    return _silu(x) if is_plain_eager(x) else _silu_op(x)
+
+
+def silu_and_mul(x: Tensor) -> Tensor:
+    """`silu(gate) * up`, of the halves of the last dimension, computed in f32 and rounded once."""
+    return _silu_and_mul(x) if is_plain_eager(x) else _silu_and_mul_op(x)
+
+
+@family
+def _silu_modules(x: Tensor) -> Function:
+    return _programs.silu(element("silu", "x", x.dtype), x.ndim)
+
+
+def _silu(x: Tensor) -> Tensor:
+    # One kernel serves contiguous tensors of every rank.
+    if x.ndim != 1 and x.is_contiguous() and x.numel() <= _MAX_DIMENSION:
+        return _silu(x.view(-1)).view(x.shape)
+    return _torch_calls.caller.dispatch(_silu_modules, (), x)
+
+
+@family
+def _silu_and_mul_modules(x: Tensor) -> Function:
+    return _programs.silu_and_mul(element("silu_and_mul", "x", x.dtype), _halved_shape(x)[-1])
+
+
+def _halved_shape(x: Tensor) -> tuple[int, ...]:
+    if x.ndim == 0 or x.shape[-1] % 2:
+        found = f"found the shape {list(x.shape)}"
+        raise Error(f"silu_and_mul: argument 'x': expected an even last dimension, {found}")
+    return (*x.shape[:-1], x.shape[-1] // 2)
+
+
+def _as_matrix(x: Tensor) -> Tensor:
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def _silu_and_mul(x: Tensor) -> Tensor:
+    if x.ndim == 2:
+        return _torch_calls.caller.dispatch(_silu_and_mul_modules, (), x)
+    shape = _halved_shape(x)
+    return _silu_and_mul(_as_matrix(x)).view(shape)
+
+
+_silu_op = torch.library.custom_op("tile_mlir::silu", _silu, mutates_args=())
+_silu_and_mul_op = torch.library.custom_op(
+    "tile_mlir::silu_and_mul", _silu_and_mul, mutates_args=()
+)
+
+
+@_silu_op.register_fake
+def _(x: Tensor) -> Tensor:
+    return x.new_empty(x.shape)
+
+
+@_silu_and_mul_op.register_fake
+def _(x: Tensor) -> Tensor:
+    return x.new_empty(_halved_shape(x))
