@@ -42,6 +42,13 @@ bool mlir::tile::suitsTensorMap(Value memref) {
          knownAlignment(memref) == kVectorBytes;
 }
 
+bool mlir::tile::suitsTensorStore(Value memref) {
+  auto type = cast<MemRefType>(memref.getType());
+  return suitsTensorMap(memref) &&
+         knownSizeDivisor(memref, contiguousDim(type)) * bytesOf(type.getElementType()) >=
+             kVectorBytes;
+}
+
 SharedAccess mlir::tile::copyAccess(const Kernel &kernel, GlobalAccess op, Value buffer,
                                     int width) {
   Crew crew = kernel.crew(op);

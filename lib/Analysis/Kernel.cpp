@@ -42,11 +42,11 @@ FailureOr<Kernel> Kernel::get(LaunchOp launch) {
 bool Kernel::hasRoles() const { return !LaunchOp(launch).getOps<RolesOp>().empty(); }
 
 int Kernel::warps() const {
-  return consumerWarps() + (hasRoles() ? static_cast<int>(schedule.getProducers()) : 0);
+  return consumerWarps() * turns() + (hasRoles() ? static_cast<int>(schedule.getProducers()) : 0);
 }
 
 RoleRegisters Kernel::registers() const {
-  return divideRegisters(target, consumerWarps(), warps() - consumerWarps(),
+  return divideRegisters(target, consumerWarps() * turns(), warps() - consumerWarps() * turns(),
                          static_cast<int>(schedule.getBlocks()),
                          std::min(schedule.getLhsCopy(), schedule.getWeightCopy()));
 }
@@ -61,7 +61,7 @@ Crew Kernel::crew(Operation *op) const {
     bool needsThreads = copy ? copy.getEngine() != CopyEngine::Tensor : isa<GlobalAccess>(nested);
     return needsThreads ? WalkResult::interrupt() : WalkResult::advance();
   });
-  return {target.lanes, byThreads.wasInterrupted() ? warps() - consumerWarps() : 1};
+  return {target.lanes, byThreads.wasInterrupted() ? static_cast<int>(schedule.getProducers()) : 1};
 }
 
 MmaTiling Kernel::tiling(MmaOp op) const {

@@ -6,9 +6,8 @@ using namespace mlir::tile;
 static int alignmentOf(Type type) {
   if (auto ring = dyn_cast<RingType>(type))
     return *llvm::max_element(llvm::map_to_vector(ring.getBuffers(), alignmentOf));
-  // Hardware swizzles by the address, so its buffers start where the pattern does.
-  constexpr int kPatternBytes = 1024;
-  return hasDescriptorLayout(cast<SharedType>(type).getTile()) ? kPatternBytes : kVectorBytes;
+  return hasDescriptorLayout(cast<SharedType>(type).getTile()) ? kSwizzlePatternBytes
+                                                               : kVectorBytes;
 }
 
 RingLayout::RingLayout(RingType type) {

@@ -25,9 +25,10 @@ constexpr int kMaxCount = 8192;
 LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    DenseI32ArrayAttr tile, DenseI32ArrayAttr warps, StringAttr,
                                    unsigned kPack, CopyEngine, CopyEngine, CopyEngine,
-                                   unsigned stages, unsigned producers, unsigned cluster,
-                                   unsigned blocks, unsigned band, unsigned rowStep, unsigned piece,
-                                   unsigned buffers, ShuffleRule) {
+                                   unsigned stages, unsigned producers, unsigned turns,
+                                   unsigned cluster, unsigned blocks, unsigned band,
+                                   unsigned rowStep, unsigned piece, unsigned buffers,
+                                   ShuffleRule) {
   auto verifyList = [&](StringRef name, DenseI32ArrayAttr list, int entries) -> LogicalResult {
     if (!list)
       return success();
@@ -41,7 +42,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
     return success();
   };
   unsigned largest =
-      std::max({kPack, stages, producers, cluster, blocks, band, rowStep, piece, buffers});
+      std::max({kPack, stages, producers, turns, cluster, blocks, band, rowStep, piece, buffers});
   if (largest > kMaxCount)
     return emitError() << "expected counts of at most " << kMaxCount << ", found " << largest;
   return success(succeeded(verifyList("tile", tile, 3)) &&

@@ -20,6 +20,9 @@ int provenWidth(GlobalAccess op);
 /// Whether a tensor map can describe the memref.
 bool suitsTensorMap(Value memref);
 
+/// Whether the tensor engine can also write it. It clips its stores only to whole vectors.
+bool suitsTensorStore(Value memref);
+
 /// How threads copy a window to or from `buffer` with vectors of at most `width` elements.
 SharedAccess copyAccess(const Kernel &kernel, GlobalAccess op, Value buffer, int width);
 

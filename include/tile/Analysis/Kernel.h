@@ -36,6 +36,8 @@ public:
 
   /// The warps that compute.
   int consumerWarps() const { return schedule.getWarps()[kRow] * schedule.getWarps()[kColumn]; }
+  /// The sets of such warps, once the roles are split.
+  int turns() const { return hasRoles() ? std::max(1, static_cast<int>(schedule.getTurns())) : 1; }
   /// With the producers, once the roles are split.
   int warps() const;
   bool hasRoles() const;

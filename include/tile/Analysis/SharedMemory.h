@@ -9,6 +9,9 @@ namespace mlir::tile {
 
 constexpr int kSignalBytes = 8;
 
+/// Hardware swizzles by the address, so its buffers start where the pattern does.
+constexpr int kSwizzlePatternBytes = 1024;
+
 /// A ring's slots lie one after another. A signalled ring's full barriers follow, and then its
 /// empty ones.
 struct RingLayout {

@@ -148,13 +148,15 @@ protected:
     int64_t step = 1;
   };
   struct Ring {
-    Cursor producer, consumer;
+    /// The next slots to acquire, to wait for, and to release.
+    Cursor producer, consumer, released;
     int asyncCopies = 0;
   };
   Int load(Value variable);
   /// Gives the results of an acquire or a wait their addresses.
   void takeSlot(Operation *op, const Cursor &cursor);
   void advance(const Cursor &cursor, RingType type);
+  void skip(const Cursor &cursor, RingType type, Int slots);
 
   const Kernel &kernel;
   gpu::GPUFuncOp function;
@@ -163,6 +165,9 @@ protected:
   /// The current role's threads, and this one's place among them.
   Crew crew;
   Value lane, warp;
+  /// The sets of warps that run the current role, and which of them this thread is in.
+  int turns = 1;
+  Value turn;
   DenseMap<Value, Registers> fragments;
   /// The offset of each shared buffer, in bytes.
   IRMapping buffers;

@@ -110,12 +110,15 @@ def Tile_RolesOp : Tile_BlockOp<"roles", [NoRegionArguments, HasParent<"LaunchOp
   let summary = "Gives the computing warps and the copying warps a program each";
   let description = [{
     The first region runs in the schedule's `warps`, and the second at the same time in its
-    `producers`. They meet only through signalled rings.
+    `producers`. They meet only through signalled rings. With two `turns` in the schedule, two sets
+    of warps run the first region on alternate tiles, and the second set's buffers lie `turn_bytes`
+    after the first's.
 
     ```mlir
     tile.roles consumers { ... } producers { ... }
     ```
   }];
+  let arguments = (ins OptionalAttr<I32Attr>:$turn_bytes);
   let regions = (region SizedRegion<1>:$consumers, SizedRegion<1>:$producers);
   let assemblyFormat = "attr-dict `consumers` $consumers `producers` $producers";
 }
@@ -188,6 +191,21 @@ def Tile_CommitOp : Tile_SlotEndOp<"commit"> {
 
 def Tile_ReleaseOp : Tile_SlotEndOp<"release"> {
   let summary = "Frees the slot that was waited for";
+}
+
+def Tile_TakeTurnOp : Tile_Op<"take_turn"> {
+  let summary = "Waits until the other set of consumers has taken its slots, and skips them";
+  let description = [{
+    The two sets multiply one after the other, so each one's epilogue hides behind the other's
+    products. The first set's first turn neither waits nor skips.
+  }];
+  let arguments = (ins Tile_RingType:$ring, I32:$slots);
+  let assemblyFormat = "$ring `skip` $slots attr-dict `:` qualified(type($ring))";
+}
+
+def Tile_PassTurnOp : Tile_Op<"pass_turn"> {
+  let summary = "Lets the other set of consumers take its turn";
+  let assemblyFormat = "attr-dict";
 }
 
 #endif // TILE_DIALECT_KERNELOPS_TD

@@ -53,6 +53,7 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Engine<"registers or tensor">:$store,
     Tile_Count<"operand tiles in shared memory at once">:$stages,
     Tile_Count<"warps that only copy; none by default with register operands">:$producers,
+    Tile_Count<"sets of computing warps, which take alternate tiles if there are two">:$turns,
     Tile_Count<"blocks that share their rows by multicast">:$cluster,
     Tile_Count<"blocks on one multiprocessor">:$blocks,
     Tile_Count<"row tiles that are walked together, to reuse weights from the cache">:$band,

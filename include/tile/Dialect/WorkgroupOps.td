@@ -128,7 +128,9 @@ def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>]> {
     ```
 
     The schedule names the instruction. With `rows`, only so many leading rows of the result are
-    specified, and a constant lets the instruction skip the others.
+    specified, and a constant lets the instruction skip the others. With `lagging`, the op is in a
+    loop that does nothing with the result but carry it, and may go on reading its operands until
+    the next iteration's products have started, or the loop has ended.
 
     ```mlir
     %sum = tile.mma %a, %b, %acc
@@ -137,7 +139,8 @@ def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>]> {
   }];
   let arguments = (ins Arg<Tile_SharedType, "", [MemRead]>:$lhs,
                        Arg<Tile_SharedType, "", [MemRead]>:$rhs,
-                       Tile_FragmentType:$accumulator, Optional<Index>:$rows);
+                       Tile_FragmentType:$accumulator, Optional<Index>:$rows,
+                       UnitAttr:$lagging);
   let results = (outs Tile_FragmentType:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs `,` $accumulator (`rows` $rows^)? attr-dict

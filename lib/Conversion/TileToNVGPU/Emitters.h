@@ -50,6 +50,7 @@ private:
 
   // HopperEmitter.cpp
   void emitRoles(RolesOp op);
+  void takeTurn(TakeTurnOp op);
   void setUpSignals(RingOp ring);
   void emitSignalledRingOp(Operation *op, RingOp ring);
   Value signal(RingOp ring, Int slot, bool full);
@@ -68,11 +69,14 @@ private:
 
   // WarpgroupMma.cpp
   void emitWarpgroupMma(MmaOp op);
+  void finishLaggingProducts(scf::ForOp loop);
 
   /// Runs once, in one thread, before anything else.
   Block *setUp = nullptr;
   bool inProducers = false;
   bool storesInBackground = false;
+  /// A variable: whether the other set of consumers has had a turn before the next of this one.
+  Value hasPredecessor;
   /// Of the slot that is being filled.
   Value expectedBytes;
   DenseMap<std::tuple<Value, Attribute, int>, Value> tensorMaps;

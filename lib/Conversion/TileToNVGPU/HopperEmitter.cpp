@@ -6,9 +6,14 @@
 #include "tile/Conversion/KernelPasses.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::tile;
+
+// Named barriers. Number 0 is the whole block's.
+constexpr int kConsumersBarrier = 1, kProducersBarrier = 2, kFirstTurnBarrier = 3,
+              kFirstTeamBarrier = 5;
 
 namespace {
 /// How the slots of a ring are filled.
@@ -78,10 +83,11 @@ void HopperEmitter::synchronizeCluster() {
 }
 
 void HopperEmitter::synchronize(int teams) {
-  // Barrier 0 is the whole block's. Each role and each team has one of its own.
-  constexpr int kConsumers = 1, kProducers = 2, kFirstTeam = 3;
-  Int barrier = teams > 1 ? Int(builder, warp) / (crew.warps / teams) + kFirstTeam
-                          : i32(inProducers ? kProducers : kConsumers);
+  Int team =
+      Int(builder, turn) * teams + (teams > 1 ? Int(builder, warp) / (crew.warps / teams) : i32(0));
+  Int barrier = inProducers              ? i32(kProducersBarrier)
+                : teams > 1 || turns > 1 ? team + kFirstTeamBarrier
+                                         : i32(kConsumersBarrier);
   NVVM::BarrierOp::create(builder, Type(), barrier, i32(crew.threads() / teams), nullptr, Value());
 }
 
@@ -121,11 +127,20 @@ Int HopperEmitter::isLeader(int teams) {
 void HopperEmitter::emitRoles(RolesOp op) {
   RoleRegisters registers = kernel.registers();
   Int number(builder, warp);
-  Crew consumers = crew;
+  int consumers = crew.warps * kernel.turns();
   auto consume = [&] {
     if (registers.traded)
       NVVM::SetMaxRegisterOp::create(builder, registers.consumer,
                                      NVVM::SetMaxRegisterAction::increase);
+    llvm::SaveAndRestore sameTurns(turns, kernel.turns());
+    llvm::SaveAndRestore sameTurn(turn);
+    if (turns > 1) {
+      turn = number / crew.warps;
+      warp = number % crew.warps;
+      hasPredecessor = variable({builder, turn});
+      for (AllocOp alloc : LaunchOp(kernel.launch).getOps<AllocOp>())
+        emit(alloc);
+    }
     emitBlock(op.getConsumers().front());
   };
   auto produce = [&] {
@@ -137,10 +152,10 @@ void HopperEmitter::emitRoles(RolesOp op) {
       return;
     inProducers = true;
     crew = kernel.crew(&program.front());
-    warp = number - consumers.warps;
+    warp = number - consumers;
     when(Int(builder, warp) < crew.warps, [&] { emitBlock(program); });
   };
-  when(number < consumers.warps, consume, produce);
+  when(number < consumers, consume, produce);
 }
 
 Value HopperEmitter::signal(RingOp ring, Int slot, bool full) {
@@ -175,7 +190,9 @@ void HopperEmitter::awaitSignal(Value signal, Int phase) {
 void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
   const Ring &state = rings[ring];
   Fill fill = examineFill(kernel, ring);
-  const Cursor &cursor = isa<AcquireOp, CommitOp>(op) ? state.producer : state.consumer;
+  const Cursor &cursor = isa<AcquireOp, CommitOp>(op) ? state.producer
+                         : isa<WaitOp>(op)            ? state.consumer
+                                                      : state.released;
   Value barrier = signal(ring, load(cursor.slot), isa<CommitOp, WaitOp>(op));
 
   if (isa<AcquireOp>(op)) {
@@ -188,10 +205,8 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
     awaitSignal(barrier, load(cursor.phase));
     if (fill.byAsyncCopies)
       publishWrites();
-    return takeSlot(op, cursor);
-  }
-
-  if (isa<CommitOp>(op)) {
+    takeSlot(op, cursor);
+  } else if (isa<CommitOp>(op)) {
     if (fill.byTensorEngine)
       NVVM::MBarrierArriveExpectTxOp::create(builder, Type(), barrier, expectedBytes,
                                              NVVM::MemScopeKind::CTA, false, isLeader());
@@ -220,7 +235,30 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
   advance(cursor, ring.getType());
 }
 
+void HopperEmitter::takeTurn(TakeTurnOp op) {
+  when(load(hasPredecessor) > 0, [&] {
+    NVVM::BarrierOp::create(builder, Type(), Int(builder, turn) + kFirstTurnBarrier,
+                            i32(int64_t{turns} * crew.threads()), nullptr, Value());
+    const Ring &ring = rings[op.getRing()];
+    for (const Cursor &cursor : {ring.consumer, ring.released})
+      skip(cursor, op.getRing().getType(), scalar(op.getSlots()));
+  });
+  memref::StoreOp::create(builder, i32(1), hasPredecessor, ValueRange());
+}
+
 void HopperEmitter::emit(Operation *op) {
+  if (auto take = dyn_cast<TakeTurnOp>(op))
+    return takeTurn(take);
+  if (isa<PassTurnOp>(op)) {
+    NVVM::BarrierArriveOp::create(builder, (Int(builder, turn) ^ 1) + kFirstTurnBarrier,
+                                  i32(int64_t{turns} * crew.threads()));
+    return;
+  }
+  if (auto alloc = dyn_cast<AllocOp>(op); alloc && turns > 1) {
+    RolesOp roles = *LaunchOp(kernel.launch).getOps<RolesOp>().begin();
+    return buffers.map(alloc.getBuffer(),
+                       Int(builder, turn) * roles.getTurnBytes().value_or(0) + *alloc.getOffset());
+  }
   if (auto roles = dyn_cast<RolesOp>(op))
     return emitRoles(roles);
   if (isa<AcquireOp, CommitOp, WaitOp, ReleaseOp>(op))
@@ -236,4 +274,6 @@ void HopperEmitter::emit(Operation *op) {
   if (auto barrier = dyn_cast<BarrierOp>(op); barrier && barrier.getPendingStores())
     awaitStores(static_cast<int>(*barrier.getPendingStores()));
   AmpereEmitter::emit(op);
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    finishLaggingProducts(loop);
 }

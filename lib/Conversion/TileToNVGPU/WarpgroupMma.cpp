@@ -95,11 +95,17 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
           lhs.isContiguousInDepth() ? MMALayout::col : MMALayout::row, nullptr);
   if (!overlaps(op, op->getNextNode())) {
     NVVM::WgmmaGroupSyncAlignedOp::create(builder);
-    NVVM::WgmmaWaitGroupSyncOp::create(builder, 0);
+    NVVM::WgmmaWaitGroupSyncOp::create(builder, op.getLagging() ? 1 : 0);
   }
 
   for (auto [column, accumulator] : llvm::enumerate(accumulators))
     for (auto [index, sum] : llvm::enumerate(registersOf(static_cast<int>(column))))
       sum = LLVM::ExtractValueOp::create(builder, accumulator, static_cast<int64_t>(index));
   fragments[op] = std::move(sums);
+}
+
+void HopperEmitter::finishLaggingProducts(scf::ForOp loop) {
+  if (kernel.multipliesInSharedMemory() &&
+      llvm::any_of(loop.getOps<MmaOp>(), [](MmaOp op) { return op.getLagging(); }))
+    NVVM::WgmmaWaitGroupSyncOp::create(builder, 0);
 }

@@ -26,11 +26,18 @@ void KernelEmitter::advance(const Cursor &cursor, RingType type) {
   memref::StoreOp::create(builder, load(cursor.phase) ^ wraps.toI32(), cursor.phase, ValueRange());
 }
 
+void KernelEmitter::skip(const Cursor &cursor, RingType type, Int slots) {
+  Int next = load(cursor.slot) + slots;
+  memref::StoreOp::create(builder, next % type.getSlots(), cursor.slot, ValueRange());
+  memref::StoreOp::create(builder, load(cursor.phase) ^ (next / type.getSlots() % 2), cursor.phase,
+                          ValueRange());
+}
+
 void KernelEmitter::emitRingOp(Operation *op) {
   if (auto created = dyn_cast<RingOp>(op)) {
     int64_t step = created.getSignalled() ? 1 : RingLayout(created.getType()).slotBytes;
     auto start = [&] { return Cursor{variable(i32(0)), variable(i32(0)), step}; };
-    rings[created] = {start(), start()};
+    rings[created] = {start(), start(), start()};
     return;
   }
   Ring &ring = rings[op->getOperand(0)];
@@ -50,7 +57,6 @@ void KernelEmitter::emitRingOp(Operation *op) {
     else
       synchronize(1);
     takeSlot(op, ring.consumer);
-  } else {
     advance(ring.consumer, type);
   }
 }

@@ -1,9 +1,9 @@
 // The persistent tile scheduler.
 //
-// Tiles are numbered group by group, and a block takes every `blocks`-th. Each warp finds a tile's
-// group by itself, with no shared memory and no barrier. Its lanes hold a prefix sum of row tiles
-// over a *window* of consecutive groups, and a vote picks the group. To move the window far ahead
-// in one step, each lane also holds the prefix sum of one *segment* of all the groups.
+// Tiles are numbered group by group, and each round deals one to every block. Each warp finds a
+// tile's group by itself, with no shared memory and no barrier. Its lanes hold a prefix sum of row
+// tiles over a *window* of consecutive groups, and a vote picks the group. To move the window far
+// ahead in one step, each lane also holds the prefix sum of one *segment* of all the groups.
 
 #include "tile/Conversion/KernelEmitter.h"
 #include "tile/Dialect/TensorOps.h"
@@ -34,14 +34,24 @@ public:
   void emit() {
     Int zero = emitter.i32(0);
     Int blocks = emitter.scalar(LaunchOp(emitter.kernel.launch).getBlocks()).toI32();
-    Int total = last(segmentPrefix) * columnTiles;
-    auto body = [&](OpBuilder &, Location, Value tile, ValueRange carried) {
-      Window window = seek(unflatten(carried), Int(builder, tile) / columnTiles);
-      place(window, {builder, tile});
+    Int total = last(segmentPrefix) * columnTiles, takers = blocks / cluster;
+    // Tiles differ in height. If each round were dealt in the same order, a block could get the
+    // tall ones every time, fall behind, and find that the others' operands have left the cache.
+    constexpr int kRotation = 5;
+    int rotation = rowStep() < height ? kRotation : 0;
+    auto seatIn = [&](Int round) {
+      return rotation ? (seat(blocks) + round * rotation) % takers : seat(blocks);
+    };
+    Int fullRounds = total / takers;
+    Int rounds = fullRounds + (seatIn(fullRounds) < total - fullRounds * takers).toI32();
+    auto body = [&](OpBuilder &, Location, Value round, ValueRange carried) {
+      Int tile = Int(builder, round) * takers + seatIn({builder, round});
+      Window window = seek(unflatten(carried), tile / columnTiles);
+      place(window, tile);
       emitter.emitBlock(*op.getBody());
       scf::YieldOp::create(builder, flatten(window));
     };
-    scf::ForOp::create(builder, firstTile(blocks), total, blocks / cluster,
+    scf::ForOp::create(builder, emitter.turn, rounds, emitter.i32(emitter.turns),
                        flatten({zero, zero, zero, zero}), body);
   }
 
@@ -59,6 +69,11 @@ private:
   }
   Window unflatten(ValueRange values) {
     return {{builder, values[0]}, {builder, values[1]}, {builder, values[2]}, {builder, values[3]}};
+  }
+
+  int rowStep() const {
+    int step = static_cast<int>(emitter.kernel.schedule.getRowStep());
+    return step == 0 || height % step != 0 ? height : step;
   }
 
   Int last(Int value) { return emitter.broadcast(value, emitter.i32(lanes - 1)); }
@@ -118,7 +133,7 @@ private:
 
   /// Blocks are dealt to the chiplets in turn. Renumbering them gives each chiplet a run of
   /// neighbouring tiles, which share operands in its cache.
-  Int firstTile(Int blocks) {
+  Int seat(Int blocks) {
     int chiplets = emitter.kernel.target.chiplets;
     Int block = emitter.blockId();
     if (chiplets == 1)
@@ -185,9 +200,7 @@ private:
     Int rowTile = top + inBand - column * bandHeight;
 
     // Share the rows evenly in steps, so that no tile is left with a sliver.
-    int step = static_cast<int>(emitter.kernel.schedule.getRowStep());
-    if (step == 0 || height % step != 0)
-      step = height;
+    int step = rowStep();
     Int steps = (end - begin).ceilDiv(step);
     Int each = step == height ? emitter.i32(1) : steps / rowTiles, spare = steps - each * rowTiles;
     Int first = begin + (rowTile * each + rowTile.min(spare)) * step;

@@ -79,6 +79,7 @@ void KernelEmitter::run() {
   // A broadcast tells the back end that the number is the same throughout the warp.
   warp = broadcast(thread / crew.lanes, i32(0));
   scalars.map(launch.getBody()->getArgument(0), blockId().toIndex());
+  turn = i32(0);
   beginKernel();
   emitBlock(*launch.getBody());
   endKernel();

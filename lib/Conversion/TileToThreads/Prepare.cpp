@@ -23,6 +23,11 @@ public:
     return TypeSwitch<Operation *, LogicalResult>(op)
         .Case<AllocOp, RingOp, RolesOp, BarrierOp, MmaOp, SliceOp, CopyOp, CopyOutOp,
               memref::DimOp>([&](auto typed) { return checkOp(typed); })
+        .Case<TakeTurnOp, PassTurnOp>([&](auto) -> LogicalResult {
+          if (kernel.turns() == 2 && op->getParentOfType<RolesOp>())
+            return success();
+          return op->emitOpError("expected roles, and two 'turns' in the schedule");
+        })
         .Case([&](MapOp map) { return expandMath(map); })
         .Case<ForTilesOp, AcquireOp, CommitOp, WaitOp, ReleaseOp, LoadOp, StoreOp, ReadOp, WriteOp,
               SplatOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp, scf::YieldOp>(
@@ -146,8 +151,9 @@ private:
   template <typename Op>
   LogicalResult checkTensorCopy(Op op) {
     SharedTile tile = op.getTile().getType().getTile();
-    if (!target.hasTensorCopies || !suitsTensorMap(op.getMemref()) || !isContiguous(op) ||
-        llvm::is_contained(op.getDims(), -1) || !hasDescriptorLayout(tile) ||
+    if (!target.hasTensorCopies ||
+        !(isa<CopyOp>(op.getOperation()) ? suitsTensorMap : suitsTensorStore)(op.getMemref()) ||
+        !isContiguous(op) || llvm::is_contained(op.getDims(), -1) || !hasDescriptorLayout(tile) ||
         tile.layout.contiguous != majorDim(op))
       return op.emitOpError("expected, for the tensor engine, a chip that has one, rows aligned to "
                             "16 bytes, and a hardware swizzle along them");

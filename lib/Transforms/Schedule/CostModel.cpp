@@ -51,7 +51,7 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
   // Large products are limited by power, so bytes that move cost time even when they are hidden.
   double step = std::max({multiply, shared + copy, cache}) + 0.2 * cache + 0.1 * (shared + copy);
   // Too few warps leave the units idle whenever one of them waits.
-  int issuers = schedule.consumers() * schedule.blocks;
+  int issuers = schedule.consumers() * schedule.turns * schedule.blocks;
   step += (issuers < 8 ? 0.15 * multiply * 4 / issuers : 0) + 24;
   // A row shorter than a cache line wastes part of each request.
   if (lineBytes < 128 && (product.lhs.contiguousInDepth || product.weights.contiguousInDepth))
@@ -60,6 +60,8 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
   double inFlight = schedule.slowestEngine() == CopyEngine::Registers ? 1.0 : schedule.stages - 0.9;
   double steps = std::ceil(static_cast<double>(product.depth) / schedule.k);
   double epilogue = rows * schedule.n * product.outputBytes / 48;
+  if (schedule.turns > 1)
+    epilogue = std::max(0.0, epilogue - steps * step) + 0.04 * steps * step;
   double start = schedule.producers ? 400 : 400 + kLatency;
   return {steps * step + epilogue, steps * std::max(step, kLatency / inFlight) + epilogue + start};
 }

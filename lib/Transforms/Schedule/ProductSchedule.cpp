@@ -17,8 +17,8 @@ ScheduleAttr Schedule::toAttr(MLIRContext *context) const {
   return ScheduleAttr::get(context, m ? builder.getDenseI32ArrayAttr({m, n, k}) : nullptr,
                            builder.getDenseI32ArrayAttr(warps),
                            builder.getStringAttr(instruction->name), kPack, lhsCopy, weightCopy,
-                           store, stages, producers, cluster, blocks, band, rowStep, piece, buffers,
-                           shuffle);
+                           store, stages, producers, turns, cluster, blocks, band, rowStep, piece,
+                           buffers, shuffle);
 }
 
 std::string mlir::tile::checkTiling(const Target &target, const Schedule &schedule,
@@ -106,14 +106,16 @@ private:
             for (int blocks : either(wanted.getBlocks(), Options{1, 2, 4}))
               for (int cluster :
                    either(wanted.getCluster(), warpgroups ? Options{1, 2} : Options{1}))
-                consider({.instruction = &instruction,
-                          .m = m,
-                          .n = n,
-                          .k = k,
-                          .warps = warps,
-                          .cluster = cluster,
-                          .blocks = blocks,
-                          .shuffle = wanted.getShuffle()});
+                for (int turns : either(wanted.getTurns(), warpgroups ? Options{1, 2} : Options{1}))
+                  consider({.instruction = &instruction,
+                            .m = m,
+                            .n = n,
+                            .k = k,
+                            .warps = warps,
+                            .turns = turns,
+                            .cluster = cluster,
+                            .blocks = blocks,
+                            .shuffle = wanted.getShuffle()});
   }
 
   void consider(Schedule schedule) {
@@ -193,15 +195,19 @@ private:
       if (wanted.getProducers())
         return formatv("'{0}' runs without producers", schedule.instruction->name);
     } else {
-      bool needsWarpgroup = schedule.slowestEngine() != CopyEngine::Tensor ||
-                            (schedule.consumers() > kWarpgroup && schedule.blocks == 1);
+      bool needsWarpgroup =
+          schedule.slowestEngine() != CopyEngine::Tensor ||
+          (schedule.consumers() * schedule.turns > kWarpgroup && schedule.blocks == 1);
       schedule.producers = either(wanted.getProducers(), needsWarpgroup ? kWarpgroup : 1);
     }
+    if (schedule.turns > 2 ||
+        (schedule.turns > 1 && (!schedule.usesWarpgroups() || schedule.consumers() != kWarpgroup)))
+      return "turns are taken by two sets at most, of one warpgroup each";
     if (schedule.cluster > 2 ||
         (schedule.cluster > 1 && schedule.slowestEngine() != CopyEngine::Tensor))
       return "a cluster has two blocks at most, and needs the tensor engine for both operands";
     constexpr int kMaxThreads = 1024;
-    if (int threads = (schedule.consumers() + schedule.producers) * target.lanes;
+    if (int threads = (schedule.consumers() * schedule.turns + schedule.producers) * target.lanes;
         threads > kMaxThreads)
       return formatv("a block has at most {0} threads, found {1}", kMaxThreads, threads);
     return {};
@@ -220,7 +226,7 @@ private:
     for (int rows = granule; rows <= schedule.m; rows += granule) {
       if (schedule.m % rows != 0)
         continue;
-      if (rows <= 64 && rows * schedule.n * product.outputBytes <= kPieceBytes)
+      if (rows <= 64 && rows * schedule.n * product.outputBytes * schedule.turns <= kPieceBytes)
         piece = rows;
       if (schedule.usesWarpgroups() && rows * kMaxHeights >= schedule.m)
         step = std::min(step, rows);
@@ -247,7 +253,7 @@ private:
     int64_t available = target.sharedBytesFor(schedule.blocks);
     int64_t stage = (schedule.m + int64_t{schedule.n} * product.accumulators) * schedule.k *
                     product.elementBytes;
-    int64_t piece = int64_t{schedule.piece} * schedule.n * product.outputBytes;
+    int64_t piece = int64_t{schedule.piece} * schedule.turns * schedule.n * product.outputBytes;
     int pieces = schedule.store == CopyEngine::Tensor ? schedule.m / schedule.piece : 1;
     bool scalar = schedule.instruction->kind == MatrixInstruction::Kind::Scalar;
     if (scalar)
@@ -271,6 +277,8 @@ private:
     if (int64_t bytes = needed(schedule.stages, schedule.buffers); bytes > available)
       return formatv("it needs {0} bytes of shared memory, and {1} are available", bytes,
                      available);
+    if (schedule.stages < schedule.turns)
+      return "two turns need at least two stages";
     if (schedule.stages > 4 * kMaxStages)
       return formatv("expected at most {0} stages, found {1}", 4 * kMaxStages, schedule.stages);
     return {};
@@ -301,8 +309,9 @@ private:
     int copying = copyRegisters(schedule, schedule.lhsCopy, product.lhs, schedule.m) +
                   copyRegisters(schedule, schedule.weightCopy, product.weights, schedule.n) *
                       product.accumulators;
-    RoleRegisters available = divideRegisters(target, schedule.consumers(), schedule.producers,
-                                              schedule.blocks, schedule.slowestEngine());
+    RoleRegisters available =
+        divideRegisters(target, schedule.consumers() * schedule.turns, schedule.producers,
+                        schedule.blocks, schedule.slowestEngine());
     if (schedule.producers && copying + kScratch > available.producer)
       return formatv("its producers need about {0} registers, and {1} are available",
                      copying + kScratch, available.producer);

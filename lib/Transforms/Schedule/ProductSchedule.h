@@ -35,7 +35,7 @@ struct Schedule {
   int kPack = 1;
   CopyEngine lhsCopy = CopyEngine::Registers, weightCopy = CopyEngine::Registers;
   CopyEngine store = CopyEngine::Registers;
-  int stages = 1, producers = 0, cluster = 1, blocks = 1, band = 1;
+  int stages = 1, producers = 0, turns = 1, cluster = 1, blocks = 1, band = 1;
   int rowStep = 0, piece = 0, buffers = 1;
   ShuffleRule shuffle = ShuffleRule::Cheapest;
 

@@ -104,7 +104,7 @@ static LogicalResult schedule(FusedGemmOp op, const Target &target, ScheduleAttr
       // A group may start at any row.
       .lhs = examine(op.getLhs(), 1, -1),
       .weights = examine(first, depthDim, columnDim),
-      .outputSuitsTensorMap = suitsTensorMap(op.getInit()),
+      .outputSuitsTensorMap = suitsTensorStore(op.getInit()),
       .transposesOutput = (contiguousDim(output) == 0) != op.getTranspose()};
   for (Value other : op.getWeights().drop_front()) {
     OperandFacts facts = examine(other, depthDim, columnDim);

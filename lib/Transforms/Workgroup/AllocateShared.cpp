@@ -64,20 +64,25 @@ static LogicalResult allocate(const Kernel &kernel) {
     return std::pair(isa<RingOp>(a.op), a.first) < std::pair(isa<RingOp>(b.op), b.first);
   });
 
-  int64_t total = 0;
+  int64_t total = 0, turnBytes = 0;
   for (auto [index, storage] : llvm::enumerate(storages)) {
     auto clashes = [&](const Storage &other) {
       return storage.first <= other.last && other.first <= storage.last &&
              storage.begin < other.end && other.begin < storage.end;
     };
     ArrayRef<Storage> placed = ArrayRef(storages).take_front(index);
-    storage.end = storageBytes(storage.op);
+    // Each set of consumers has buffers of its own, and the rings come after them all.
+    if (kernel.turns() > 1 && isa<RingOp>(storage.op))
+      storage.begin = kernel.turns() * turnBytes;
+    storage.end = storage.begin + storageBytes(storage.op);
     for (const Storage *other = nullptr;
          (other = llvm::find_if(placed, clashes)) != placed.end();) {
       storage.begin = static_cast<int64_t>(llvm::alignTo(other->end, storageAlignment(storage.op)));
       storage.end = storage.begin + storageBytes(storage.op);
     }
     total = std::max(total, storage.end);
+    if (isa<AllocOp>(storage.op))
+      turnBytes = static_cast<int64_t>(llvm::alignTo(total, kSwizzlePatternBytes));
   }
   if (total > kernel.target.sharedBytes)
     return launch.emitOpError() << "needs " << total << " bytes of shared memory, and "
@@ -88,6 +93,8 @@ static LogicalResult allocate(const Kernel &kernel) {
   for (const Storage &storage : storages)
     storage.op->setAttr("offset", builder.getI32IntegerAttr(static_cast<int>(storage.begin)));
   launch.setSharedBytes(total);
+  if (kernel.turns() > 1)
+    (*launch.getOps<RolesOp>().begin()).setTurnBytes(turnBytes);
   insertBarriers(kernel);
   return success();
 }

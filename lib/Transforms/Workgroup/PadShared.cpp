@@ -145,7 +145,8 @@ static SharedLayout chooseLayout(const Kernel &kernel, AllocOp alloc, const Dema
 /// How many copies of the buffer the pipelined kernel holds.
 static int copiesOf(const Kernel &kernel, AllocOp alloc) {
   bool refilled = llvm::any_of(alloc->getUsers(), llvm::IsaPred<CopyOp>);
-  return refilled ? static_cast<int>(kernel.schedule.getStages()) : 1;
+  return static_cast<int>(refilled ? kernel.schedule.getStages()
+                                   : std::max(1U, kernel.schedule.getTurns()));
 }
 
 /// The shared memory that is left for padding. Short-lived buffers of one type take turns.

@@ -104,13 +104,72 @@ static void eraseProducerOps(Block &block) {
   }
 }
 
+/// Turns a copy into a load and the write that is returned, so that the two can move apart.
+static WriteOp splitCopy(const Kernel &kernel, CopyOp copy) {
+  SharedType buffer = copy.getTile().getType();
+  auto type = FragmentType::get(buffer.getShape(), buffer.getElementType())
+                  .withLayout(copyAccess(kernel, copy, copy.getTile(), provenWidth(copy)).layout);
+  ImplicitLocOpBuilder builder(copy.getLoc(), copy);
+  Value loaded =
+      LoadOp::create(builder, type, copy.getMemref(), copy.getIndices(), copy.getRowEnd(),
+                     copy.getColumnEnd(), copy.getDims(), copy.getInBounds());
+  auto write = WriteOp::create(builder, loaded, copy.getTile());
+  copy.erase();
+  return write;
+}
+
+/// Starts all of a slot's loads into registers together, and before the slot is free.
+static void loadEarly(const Kernel &kernel, AcquireOp acquire) {
+  Operation *commit = *acquire->getBlock()->getOps<CommitOp>().begin();
+  for (CopyOp copy : llvm::to_vector(acquire->getBlock()->getOps<CopyOp>()))
+    if (copy.getEngine() < CopyEngine::Async)
+      splitCopy(kernel, copy)->moveBefore(commit);
+  acquire->moveBefore(*llvm::min_element(
+      acquire->getUsers(), [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); }));
+}
+
+/// Makes two sets of consumers run `loop` one after the other.
+static void takeTurns(scf::ForOp loop, RingOp ring) {
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+  Int first(builder, loop.getLowerBound()), end(builder, loop.getUpperBound());
+  Int step(builder, loop.getStep()), counter(builder, loop.getInductionVar());
+  auto enterIf = [&](Int condition) {
+    builder.setInsertionPointToStart(
+        scf::IfOp::create(builder, condition, /*withElseRegion=*/false).thenBlock());
+  };
+  // The other set's tile has as many steps as this one, unless no later tile has any.
+  TakeTurnOp::create(builder, ring, ((end - first).max(0).ceilDiv(step)).toI32());
+  enterIf(end <= first);
+  PassTurnOp::create(builder);
+  builder.setInsertionPointAfter(*loop.getOps<WaitOp>().begin());
+  enterIf(counter + step >= end);
+  PassTurnOp::create(builder);
+
+  // With nobody to fill the gap, a set must start its next products before the last have finished.
+  auto isOnlyCarried = [](Operation *op) {
+    return isa<MmaOp>(op) && llvm::all_of(op->getUsers(), llvm::IsaPred<scf::YieldOp>);
+  };
+  if (!llvm::all_of((*loop.getOps<WaitOp>().begin())->getUsers(), isOnlyCarried))
+    return;
+  for (MmaOp mma : loop.getOps<MmaOp>())
+    mma.setLagging(true);
+  ReleaseOp release = *loop.getOps<ReleaseOp>().begin();
+  builder.setInsertionPoint(release);
+  enterIf(counter > first);
+  ReleaseOp::create(builder, ring);
+  release.erase();
+  builder.setInsertionPointAfter(loop);
+  enterIf(end > first);
+  ReleaseOp::create(builder, ring);
+}
+
 static LogicalResult splitRoles(LaunchOp launch) {
   ProducerSlice slice(launch);
   if (!slice.standsAlone())
     return launch.emitOpError("expected copies that depend on loop counters and indices alone, "
                               "since its schedule has producers");
   auto builder = ImplicitLocOpBuilder::atBlockEnd(launch.getLoc(), launch.getBody());
-  auto roles = RolesOp::create(builder);
+  auto roles = RolesOp::create(builder, IntegerAttr());
   Block &consumers = roles.getConsumers().emplaceBlock();
   builder.setInsertionPointToStart(&roles.getProducers().emplaceBlock());
   IRMapping mapping;
@@ -175,21 +234,9 @@ private:
   void deferWrites(scf::ForOp steady) {
     Operation *end = steady.getBody()->getTerminator();
     (*steady.getOps<AcquireOp>().begin())->moveBefore(end);
-    for (CopyOp copy : llvm::to_vector(steady.getOps<CopyOp>())) {
-      if (!fillsRing(copy))
-        continue;
-      SharedType buffer = copy.getTile().getType();
-      auto type =
-          FragmentType::get(buffer.getShape(), buffer.getElementType())
-              .withLayout(copyAccess(kernel, copy, copy.getTile(), provenWidth(copy)).layout);
-      builder.setInsertionPoint(copy);
-      Value loaded =
-          LoadOp::create(builder, type, copy.getMemref(), copy.getIndices(), copy.getRowEnd(),
-                         copy.getColumnEnd(), copy.getDims(), copy.getInBounds());
-      builder.setInsertionPoint(end);
-      WriteOp::create(builder, loaded, copy.getTile());
-      copy.erase();
-    }
+    for (CopyOp copy : llvm::to_vector(steady.getOps<CopyOp>()))
+      if (fillsRing(copy))
+        splitCopy(kernel, copy)->moveBefore(end);
     (*steady.getOps<CommitOp>().begin())->moveBefore(end);
   }
 
@@ -227,7 +274,19 @@ static LogicalResult specialize(const Kernel &kernel) {
       if (!ring.getSignalled() || !soleLoop(ring))
         return ring.emitOpError(
             "expected a signalled ring that one loop fills by copies and reads");
-    return splitRoles(launch);
+    scf::ForOp loop = soleLoop(rings.front());
+    bool inTurns = kernel.schedule.getTurns() > 1;
+    if (inTurns && (rings.size() > 1 || !isa<ForTilesOp>(loop->getParentOp())))
+      return launch.emitOpError(
+          "expected one ring and one loop in each tile, since its schedule has turns");
+    if (failed(splitRoles(launch)))
+      return failure();
+    for (RingOp ring : rings)
+      loadEarly(kernel,
+                cast<AcquireOp>(*llvm::find_if(ring->getUsers(), llvm::IsaPred<AcquireOp>)));
+    if (inTurns)
+      takeTurns(loop, rings.front());
+    return success();
   }
   for (RingOp ring : rings)
     if (scf::ForOp loop = soleLoop(ring); loop && !ring.getSignalled())
