@@ -66,7 +66,7 @@ def main() -> None:
 
     rows, ratios = [], []
     torch.manual_seed(0)
-    for case in getattr(workloads, args.suite)(workloads.MODELS, args.tokens):
+    for case in getattr(workloads, args.suite)(workloads.models(args.model), args.tokens):
         if not re.search(args.only, case.name):
             continue
         times = time_case(case, schedules_for(lines, case), args.epilogue)

@@ -11,6 +11,8 @@ int mlir::tile::majorDim(GlobalAccess op) {
   ArrayRef<int32_t> dims = op.getDims();
   if (dims[kRow] < 0 || dims[kColumn] < 0)
     return dims[kRow] < 0 ? kColumn : kRow;
+  if (op.getGather())
+    return dims[kRow] == 0 ? kColumn : kRow;
   int contiguous = contiguousDim(op.getMemref().getType());
   if (llvm::is_contained(dims, contiguous))
     return dims[kRow] == contiguous ? kRow : kColumn;
@@ -19,7 +21,8 @@ int mlir::tile::majorDim(GlobalAccess op) {
 
 bool mlir::tile::isContiguous(GlobalAccess op) {
   int dim = op.getDims()[majorDim(op)];
-  return dim >= 0 && dim == contiguousDim(op.getMemref().getType());
+  return dim >= 0 && dim == contiguousDim(op.getMemref().getType()) &&
+         (dim != 0 || !op.getGather());
 }
 
 int mlir::tile::provenWidth(GlobalAccess op) {
@@ -77,6 +80,21 @@ SmallVector<int, 2> mlir::tile::copyOutWidths(CopyOutOp op) {
   return {proven};
 }
 
+RegisterLayout mlir::tile::repeatAlong(RegisterLayout layout, int dim) {
+  for (Factor &factor : llvm::concat<Factor>(layout.registers, layout.lanes, layout.warps))
+    if (factor.dim == dim)
+      factor.step = 0;
+  return layout;
+}
+
+SharedAccess mlir::tile::readAccess(ReadOp op) {
+  RegisterLayout layout = op.getType().getLayout().getValue();
+  for (int dim : {kRow, kColumn})
+    if (op.getBuffer().getType().getShape()[dim] == 1)
+      layout = repeatAlong(layout, dim);
+  return {layout, Direction::Read};
+}
+
 SharedAccess mlir::tile::operandAccess(const Kernel &kernel, MmaOp op, bool isLhs) {
   MmaTiling tiling = kernel.tiling(op);
   if (isLhs)
@@ -88,7 +106,7 @@ SharedAccess mlir::tile::operandAccess(const Kernel &kernel, MmaOp op, bool isLh
 SmallVector<SharedAccess, 2> mlir::tile::threadAccesses(const Kernel &kernel, OpOperand &use) {
   Operation *op = use.getOwner();
   if (auto read = dyn_cast<ReadOp>(op))
-    return {{read.getType().getLayout().getValue(), Direction::Read}};
+    return {readAccess(read)};
   if (auto write = dyn_cast<WriteOp>(op))
     return {{write.getFragment().getType().getLayout().getValue(), Direction::Write}};
   if (auto mma = dyn_cast<MmaOp>(op); mma && !kernel.multipliesInSharedMemory())

@@ -18,6 +18,16 @@ bool mlir::tile::isComplete(ScheduleAttr schedule) {
          schedule.getBand() && schedule.getBuffers();
 }
 
+LogicalResult mlir::tile::checkOperandType(Operation *op, const Target &target, Type element) {
+  if (element.isF16() || element.isBF16() || element.isF32() ||
+      (target.fp8 == Fp8Family::Ocp && isa<Float8E4M3FNType, Float8E5M2Type>(element)) ||
+      (target.fp8 == Fp8Family::Fnuz && isa<Float8E4M3FNUZType, Float8E5M2FNUZType>(element)))
+    return success();
+  constexpr std::array kNames{"", "f8E4M3FN, f8E5M2, ", "f8E4M3FNUZ, f8E5M2FNUZ, "};
+  return op->emitError() << "expected operands of " << kNames[static_cast<size_t>(target.fp8)]
+                         << "f16, bf16 or f32 for " << target.name << ", found " << element;
+}
+
 RoleRegisters mlir::tile::divideRegisters(const Target &target, int consumers, int producers,
                                           int blocks, CopyEngine slowestEngine) {
   int share = target.registersFor((consumers + producers) * blocks);

@@ -75,13 +75,45 @@ static LogicalResult verifyWindow(GlobalAccess op, Type tile, bool mayRepeat) {
     if (dims[dim] < 0 && !mayRepeat && op.getTileShape()[dim] != 1)
       return op.emitOpError() << "expected a repeated dimension to have size 1, found " << tile;
   }
+  if (op.getGather() && (!llvm::is_contained(dims, 0) || isa<StoreOp, CopyOutOp>(op)))
+    return op.emitOpError("expected 'gather' only on a read whose tile runs along dimension 0");
+  return success();
+}
+
+LogicalResult SortSlotsOp::verify() {
+  MemRefType ends = getEnds().getType();
+  SharedType counters = getCounters().getType();
+  bool dense = llvm::all_of(getOperands().drop_front().drop_back(), [](Value output) {
+    return cast<MemRefType>(output.getType()).getLayout().isIdentity();
+  });
+  if (!dense || ends.getRank() != 1 || !counters.getElementType().isInteger(32) ||
+      counters.getRows() != 2 || counters.getColumns() - 1 != ends.getDimSize(0))
+    return emitOpError(
+        "expected dense outputs, a static number E of ends, and 2x(E + 1) i32 counters");
+  return success();
+}
+
+LogicalResult ReadOp::verify() {
+  SharedType buffer = getBuffer().getType();
+  auto fits = [&](int dim) {
+    return llvm::is_contained({1, getType().getShape()[dim]}, buffer.getShape()[dim]);
+  };
+  if (!fits(kRow) || !fits(kColumn) || buffer.getElementType() != getType().getElementType())
+    return emitOpError() << "expected a buffer of the result's shape and element type, found "
+                         << buffer;
+  return success();
+}
+
+LogicalResult RowPeakOp::verify() {
+  if (!getType().getElementType().isF32())
+    return emitOpError() << "expected f32 elements, found " << getType();
   return success();
 }
 
 LogicalResult LoadOp::verify() { return verifyWindow(*this, getType(), /*mayRepeat=*/true); }
 
 LogicalResult StoreOp::verify() {
-  return verifyWindow(*this, getTile().getType(), /*mayRepeat=*/false);
+  return verifyWindow(*this, getTile().getType(), /*mayRepeat=*/true);
 }
 
 LogicalResult CopyOp::verify() {

@@ -16,34 +16,38 @@ MatrixInstruction mlir::tile::scalarInstruction(int lanes) {
           .accumulator = {{{4, kColumn, 1}}, {{8, kColumn, 4}, {rows, kRow, 1}}}};
 }
 
-MatrixInstruction mlir::tile::mmaSyncInstruction() {
-  Factors pairsAlongRows{{4, kColumn, 2}, {8, kRow, 1}};
-  return {.name = "mma_sync",
+MatrixInstruction mlir::tile::mmaSyncInstruction(llvm::StringRef name, int elementBytes) {
+  // The elements in one register.
+  int run = 4 / elementBytes;
+  return {.name = name,
           .kind = MatrixInstruction::Kind::Warp,
           .m = 16,
           .n = 8,
-          .k = 16,
-          .elementBytes = 2,
-          .lhs = {{{2, kColumn, 1}, {2, kRow, 8}, {2, kColumn, 8}}, pairsAlongRows},
-          .rhs = {{{2, kRow, 1}, {2, kRow, 8}}, {{4, kRow, 2}, {8, kColumn, 1}}},
-          .accumulator = {{{2, kColumn, 1}, {2, kRow, 8}}, pairsAlongRows}};
+          .k = 8 * run,
+          .elementBytes = elementBytes,
+          .lhs = {{{run, kColumn, 1}, {2, kRow, 8}, {2, kColumn, 4 * run}},
+                  {{4, kColumn, run}, {8, kRow, 1}}},
+          .rhs = {{{run, kRow, 1}, {2, kRow, 4 * run}}, {{4, kRow, run}, {8, kColumn, 1}}},
+          .accumulator = {{{2, kColumn, 1}, {2, kRow, 8}}, {{4, kColumn, 2}, {8, kRow, 1}}},
+          .losesPrecision = elementBytes == 1};
 }
 
-MatrixInstruction mlir::tile::wgmmaInstruction() {
-  RegisterLayout accumulator = mmaSyncInstruction().accumulator.transposed();
-  accumulator.warps = {{kWarpgroup, kColumn, 16}};
-  return {.name = "wgmma",
-          .kind = MatrixInstruction::Kind::Warpgroup,
-          .m = 8,
-          .n = 64,
-          .k = 16,
-          .elementBytes = 2,
-          .accumulator = accumulator};
+MatrixInstruction mlir::tile::wgmmaInstruction(llvm::StringRef name, int elementBytes) {
+  MatrixInstruction instruction = mmaSyncInstruction(name, elementBytes);
+  instruction.kind = MatrixInstruction::Kind::Warpgroup;
+  instruction.m = 8;
+  instruction.n = 64;
+  instruction.lhs = instruction.rhs = {};
+  instruction.accumulator = instruction.accumulator.transposed();
+  instruction.accumulator.warps = {{kWarpgroup, kColumn, 16}};
+  return instruction;
 }
 
 MatrixInstruction mlir::tile::mfmaInstruction(llvm::StringRef name, int k, int elementBytes) {
-  int run = k / 4;
-  RegisterLayout lhs{{{run, kColumn, 1}}, {{16, kRow, 1}, {4, kColumn, run}}};
+  // A lane holds at most one vector's worth of consecutive elements.
+  int run = std::min(k / 4, 16 / elementBytes);
+  RegisterLayout lhs{{{run, kColumn, 1}, {k / 4 / run, kColumn, 4 * run}},
+                     {{16, kRow, 1}, {4, kColumn, run}}};
   return {.name = name,
           .kind = MatrixInstruction::Kind::Warp,
           .m = 16,

@@ -20,17 +20,23 @@ static Target ampere(llvm::StringRef name, int sharedKiB, Throughput throughput)
           .registerFile = 512,
           .registers = 255,
           .shared = {.reads = phases, .writes = phases, .readsMatrices = true},
-          .instructions = {mmaSyncInstruction(), scalarInstruction(32)},
+          .instructions = {mmaSyncInstruction("mma_sync", 2), scalarInstruction(32)},
           .asyncCopyBytes = 4,
           .throughput = throughput};
+}
+
+static Target withFp8(Target target, Fp8Family family, const MatrixInstruction &instruction) {
+  target.fp8 = family;
+  target.instructions.insert(std::prev(target.instructions.end()), instruction);
+  return target;
 }
 
 static Target hopper() {
   Target target = ampere("sm_90a", 228, {132, 2048, 128, 40, 1750});
   target.shared.writesMatrices = true;
-  target.instructions.insert(target.instructions.begin(), wgmmaInstruction());
+  target.instructions.insert(target.instructions.begin(), wgmmaInstruction("wgmma", 2));
   target.hasTensorCopies = true;
-  return target;
+  return withFp8(target, Fp8Family::Ocp, wgmmaInstruction("wgmma_fp8", 1));
 }
 
 static Target cdna(llvm::StringRef name, int chiplets, Throughput throughput) {
@@ -60,17 +66,19 @@ static Target cdna4() {
   target.instructions.insert(target.instructions.begin(), mfmaInstruction("mfma_16x16x32", 32, 2));
   target.asyncCopyBytes = 16;
   target.asyncCopiesAreLinear = true;
-  return target;
+  return withFp8(target, Fp8Family::Ocp, mfmaInstruction("mfma_16x16x128_fp8", 128, 1));
 }
 
 static llvm::ArrayRef<Target> allTargets() {
   static const std::array targets{
       ampere("sm_80", 164, {108, 1024, 64, 32, 1250}),
       ampere("sm_86", 100, {84, 512, 128, 24, 400}),
-      ampere("sm_89", 100, {142, 512, 128, 24, 330}),
+      withFp8(ampere("sm_89", 100, {142, 512, 128, 24, 330}), Fp8Family::Ocp,
+              mmaSyncInstruction("mma_sync_fp8", 1)),
       hopper(),
       cdna("gfx90a", 1, {104, 512, 64, 32, 800}),
-      cdna("gfx942", 8, {304, 1024, 64, 32, 2100}),
+      withFp8(cdna("gfx942", 8, {304, 1024, 64, 32, 2100}), Fp8Family::Fnuz,
+              mfmaInstruction("mfma_16x16x32_fp8", 32, 1)),
       cdna4(),
   };
   return targets;

@@ -30,6 +30,11 @@ SharedAccess copyAccess(const Kernel &kernel, GlobalAccess op, Value buffer, int
 /// vector if a tile may turn out to be aligned for that.
 SmallVector<int, 2> copyOutWidths(CopyOutOp op);
 
+/// The layout in which all that differed only along `dim` are copies of the first.
+RegisterLayout repeatAlong(RegisterLayout layout, int dim);
+
+SharedAccess readAccess(ReadOp op);
+
 /// How warps read an operand of a matrix instruction that takes registers.
 SharedAccess operandAccess(const Kernel &kernel, MmaOp op, bool isLhs);
 

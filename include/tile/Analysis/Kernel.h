@@ -14,6 +14,10 @@ const Target *targetOf(Operation *op);
 /// Whether `tile-select-schedule` has filled the schedule in.
 bool isComplete(ScheduleAttr schedule);
 
+/// Reports an error at `op` unless the target can multiply `element`s. It never takes one family of
+/// 8-bit floats for the other.
+LogicalResult checkOperandType(Operation *op, const Target &target, Type element);
+
 /// The registers of a thread in each role.
 struct RoleRegisters {
   int consumer = 0;

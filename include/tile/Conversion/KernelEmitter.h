@@ -26,7 +26,7 @@ using Position = std::array<Int, 2>;
 struct GlobalAddress {
   /// A flat memref that starts at the tile's first element, the same in all threads.
   Value window;
-  /// In elements.
+  /// In elements. It has the vendor's `offsetType`, or is an index if it may reach any row.
   Int offset;
   /// Whether to touch the memory at all.
   Int inside;
@@ -60,8 +60,8 @@ protected:
   virtual Int shuffle(Int value, Int source) = 0;
   /// The same, where all lanes name one source.
   virtual Int broadcast(Int value, Int source) { return shuffle(value, source); }
-  /// In how many lanes `condition` holds.
-  virtual Int countLanes(Int condition) = 0;
+  /// A bit for each lane in which `condition` holds.
+  virtual Int ballot(Int condition) = 0;
   virtual void synchronize(int teams) = 0;
 
   /// In f32, to about one ulp. Both may flush subnormal numbers to zero.
@@ -107,6 +107,10 @@ protected:
   /// The kernel's form of a scalar of the workgroup program or of the host.
   Int scalar(Value value);
   Value addArgument(Value hostValue);
+  Int countBits(Int bits);
+  Int countLanes(Int condition) { return countBits(ballot(condition)); }
+  /// The sum of `value` over this lane and those before it.
+  Int prefixSum(Int value);
   Value pack(ArrayRef<Value> scalars);
   Registers unpack(Value vector);
   void emitBlock(Block &block);
@@ -123,6 +127,8 @@ protected:
   Int stride(Value memref, int dim);
   /// A flat memref that starts at the element `indices`.
   Value window(Value memref, ArrayRef<Int> indices);
+  /// One integer of a memref, or zero where `inside` does not hold.
+  Int loadInteger(Value memref, ArrayRef<Int> indices, Int inside);
   /// How many rows or columns of the op's tile are before the end, or nothing if all are.
   std::optional<Int> limit(GlobalAccess op, int tileDim);
 
@@ -176,6 +182,7 @@ protected:
 private:
   class GlobalAddresses;
   class SharedAddresses;
+  class SlotSorter;
   class TileScheduler;
 
   /// Adds to the start of the kernel.
@@ -188,6 +195,10 @@ private:
   void emitMap(MapOp op);
   Value silu(Value x, bool precise);
   void emitTileLoop(ForTilesOp op);
+  void emitGroupRange(GroupRangeOp op);
+  void emitSortSlots(SortSlotsOp op);
+  void emitRowPeak(RowPeakOp op);
+  void emitKeep(KeepOp op);
   void emitMma(MmaOp op);
   void emitRingOp(Operation *op);
 
@@ -214,6 +225,9 @@ private:
 /// Reports an error at the first op that the emitter cannot lower, and rewrites scalar math into
 /// what it can.
 LogicalResult prepareForEmission(const Kernel &kernel);
+
+/// Rewrites conversions to and from 8-bit floats as integer arithmetic, which every chip has.
+void expandFp8Casts(Block &body);
 
 /// Leaves only math ops that LLVM has instructions for, and `math.exp2` and `tile.silu` in f32.
 LogicalResult expandMath(MapOp op);

@@ -13,7 +13,7 @@ class Tile_VendorPass<string name, list<string> vendorDialects> : Pass<name, "::
   let dependentDialects = vendorDialects # [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect", "::mlir::gpu::GPUDialect",
     "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+    "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
 }
 
 def ConvertTileToNVGPU : Tile_VendorPass<"convert-tile-to-nvgpu",

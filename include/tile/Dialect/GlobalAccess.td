@@ -14,6 +14,9 @@ def Tile_GlobalAccess : OpInterface<"GlobalAccess"> {
     pass its sizes. Past the end, reads give zero and writes do nothing. A repeated dimension is
     past its end when that end is not positive. `in_bounds` promises, for rows and for columns, that
     the tile does not reach the end.
+
+    With `gather`, the memref's first dimension is looked up: coordinate i stands for `gather[i]`,
+    that dimension ends where `gather` does, and an entry outside the memref counts as past the end.
   }];
   let methods = [
     InterfaceMethod<"", "::mlir::TypedValue<::mlir::MemRefType>", "getMemref">,
@@ -21,6 +24,7 @@ def Tile_GlobalAccess : OpInterface<"GlobalAccess"> {
     InterfaceMethod<"", "::llvm::ArrayRef<int32_t>", "getDims">,
     InterfaceMethod<"", "::mlir::TypedValue<::mlir::IndexType>", "getRowEnd">,
     InterfaceMethod<"", "::mlir::TypedValue<::mlir::IndexType>", "getColumnEnd">,
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::MemRefType>", "getGather">,
     InterfaceMethod<"", "::llvm::ArrayRef<bool>", "getInBounds">,
     InterfaceMethod<"", "void", "setInBounds", (ins "::llvm::ArrayRef<bool>":$inBounds)>,
     InterfaceMethod<"", "::mlir::tile::Point", "getTileShape", (ins), [{
@@ -30,6 +34,11 @@ def Tile_GlobalAccess : OpInterface<"GlobalAccess"> {
   let extraClassDeclaration = [{
     /// The end along `kRow` or `kColumn`, or null where it is the memref's size.
     ::mlir::Value getEnd(int dim) { return dim == kRow ? getRowEnd() : getColumnEnd(); }
+
+    /// The memref whose size along `dim` bounds the coordinates along the accessed one's.
+    ::mlir::TypedValue<::mlir::MemRefType> getBounding(int dim) {
+      return dim == 0 && getGather() ? getGather() : getMemref();
+    }
   }];
 }
 

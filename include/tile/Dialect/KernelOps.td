@@ -106,6 +106,30 @@ def Tile_ForTilesOp : Tile_BlockOp<"for_tiles"> {
   let hasVerifier = 1;
 }
 
+def Tile_GroupRangeOp : Tile_Op<"group_range", [Pure]> {
+  let summary = "The first row and the end row of a group";
+  let description = [{
+    Traps unless they are in order and within [0, `rows`]. A launch does not write its ends.
+  }];
+  let arguments = (ins MemRefRankOf<[Tile_GroupEnd], [1]>:$ends, Index:$group, Index:$rows);
+  let results = (outs Index:$begin, Index:$end);
+  let assemblyFormat = "$ends `[` $group `]` `of` $rows attr-dict `:` type($ends)";
+}
+
+def Tile_SortSlotsOp : Tile_Op<"sort_slots", [HasParent<"LaunchOp">]> {
+  let summary = "The blocks' shares of a `tile.route`";
+  let description = [{
+    A counting sort. Each block counts all ids, and then places its own run of slots, so blocks
+    never wait for each other. `counters` has two rows of E + 1. The outputs are dense.
+  }];
+  defvar Output = Arg<MemRefOf<[I32]>, "", [MemWrite]>;
+  let arguments = (ins Arg<MemRefRankOf<[Tile_GroupEnd], [2]>, "", [MemRead]>:$ids, Output:$rows,
+                       Output:$ends, Output:$positions, Output:$slots,
+                       Arg<Tile_SharedType, "", [MemWrite]>:$counters);
+  let assemblyFormat = "operands attr-dict `:` type(operands)";
+  let hasVerifier = 1;
+}
+
 def Tile_RolesOp : Tile_BlockOp<"roles", [NoRegionArguments, HasParent<"LaunchOp">]> {
   let summary = "Gives the computing warps and the copying warps a program each";
   let description = [{

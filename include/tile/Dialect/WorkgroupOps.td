@@ -29,10 +29,12 @@ class Tile_WindowOp<string mnemonic, MemoryEffect effect>
     : Tile_Op<mnemonic, [AttrSizedOperandSegments, Tile_GlobalAccess]> {
   dag window = (ins Arg<AnyStridedMemRef, "", [effect]>:$memref, Variadic<Index>:$indices,
                     Optional<Index>:$row_end, Optional<Index>:$column_end,
+                    Arg<Optional<MemRefRankOf<[I32], [1]>>, "", [MemRead]>:$gather,
                     DefaultValuedAttr<DenseI32ArrayAttr, "{0, 1}">:$dims,
                     DefaultValuedAttr<DenseBoolArrayAttr, "{false, false}">:$in_bounds);
   string windowFormat = [{
     $memref `[` $indices `]` (`row_end` $row_end^)? (`column_end` $column_end^)?
+    (`gather` `(` $gather^ `:` type($gather) `)`)?
   }];
   string readFormat = " attr-dict `:` type($memref) `to` qualified(type($tile))";
   string writeFormat = " attr-dict `:` qualified(type($tile)) `to` type($memref)";
@@ -58,7 +60,7 @@ def Tile_LoadOp : Tile_WindowOp<"load", MemRead> {
 def Tile_StoreOp : Tile_WindowOp<"store", MemWrite> {
   let summary = "Writes registers to a window of a memref";
   let description = [{
-    The window is as in `tile.load`.
+    The window is as in `tile.load`. Along a repeated dimension, the first element is stored.
 
     ```mlir
     tile.store %y to %out[%row, %column] row_end %end
@@ -105,8 +107,12 @@ def Tile_CopyOutOp : Tile_WindowOp<"copy_out", MemWrite> {
 class Tile_SameTile<string a, string b> : AllMatchSameOperatorTrait<[a, b],
     "shapeAndElement($_self.getType())", "shape and element type">;
 
-def Tile_ReadOp : Tile_Op<"read", [Tile_SameTile<"buffer", "fragment">]> {
+def Tile_ReadOp : Tile_Op<"read"> {
   let summary = "Reads a shared buffer into registers";
+  let description = [{
+    A buffer of one row or one column is repeated to fill the fragment.
+  }];
+  let hasVerifier = 1;
   let arguments = (ins Arg<Tile_SharedType, "", [MemRead]>:$buffer);
   let results = (outs Tile_FragmentType:$fragment);
   let assemblyFormat =
@@ -118,6 +124,22 @@ def Tile_WriteOp : Tile_Op<"write", [Tile_SameTile<"fragment", "buffer">]> {
   let arguments = (ins Tile_FragmentType:$fragment, Arg<Tile_SharedType, "", [MemWrite]>:$buffer);
   let assemblyFormat =
       "$fragment `to` $buffer attr-dict `:` qualified(type($fragment)) `to` qualified(type($buffer))";
+}
+
+def Tile_KeepOp : Tile_Op<"keep"> {
+  let summary = "Zeroes a shared buffer outside a range of its rows or columns";
+  let description = [{
+    A ragged K is copied in whole tiles, which may hold a neighbouring group's values at either end.
+
+    ```mlir
+    tile.keep %b along 0 from %first to %end : !tile.shared<64x128xf16>
+    ```
+  }];
+  let arguments = (ins Arg<Tile_SharedType, "", [MemWrite]>:$buffer,
+                       ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<1>]>:$dim,
+                       Index:$begin, Index:$end);
+  let assemblyFormat =
+      "$buffer `along` $dim `from` $begin `to` $end attr-dict `:` qualified(type($buffer))";
 }
 
 def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>]> {
@@ -176,6 +198,21 @@ def Tile_MapOp : Tile_Op<"map", [Pure, IsolatedFromAbove, SingleBlock]> {
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$inputs attr-dict `:` functional-type($inputs, $result) $region";
   let hasRegionVerifier = 1;
+}
+
+def Tile_RowPeakOp : Tile_Op<"row_peak", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "Gives each element the largest magnitude in its row";
+  let description = [{
+    Only the first `columns` columns count. A row must lie within one warp.
+
+    ```mlir
+    %peak = tile.row_peak %values columns %count : !tile.fragment<32x128xf32>
+    ```
+  }];
+  let arguments = (ins Tile_FragmentType:$source, Index:$columns);
+  let results = (outs Tile_FragmentType:$result);
+  let assemblyFormat = "$source `columns` $columns attr-dict `:` qualified(type($source))";
+  let hasVerifier = 1;
 }
 
 class Tile_RearrangeOp<string mnemonic, string operands, list<Trait> traits = []>

@@ -30,13 +30,15 @@ struct MatrixInstruction {
   RegisterLayout lhs, rhs, accumulator;
   /// The operands have the same layout, so exchanging them transposes the accumulator for free.
   bool symmetric = false;
+  /// It adds with fewer bits than f32 has, so long sums must be broken up.
+  bool losesPrecision = false;
 };
 
 MatrixInstruction scalarInstruction(int lanes);
-MatrixInstruction mmaSyncInstruction();
+MatrixInstruction mmaSyncInstruction(llvm::StringRef name, int elementBytes);
 /// Described with its operands exchanged: the hardware's fixed 64 rows are the tile's columns, and
 /// its flexible width follows the rows of a group.
-MatrixInstruction wgmmaInstruction();
+MatrixInstruction wgmmaInstruction(llvm::StringRef name, int elementBytes);
 MatrixInstruction mfmaInstruction(llvm::StringRef name, int k, int elementBytes);
 
 /// How the warps of a block cover a tile with one instruction.

@@ -12,6 +12,9 @@ namespace mlir::tile {
 
 enum class Vendor : uint8_t { Nvidia, Amd };
 
+/// The 8-bit floats that a chip's matrix unit reads. The two families share their opcodes.
+enum class Fp8Family : uint8_t { None, Ocp, Fnuz };
+
 /// What the cost model knows of a typical card with the chip. Results never depend on it.
 struct Throughput {
   int multiprocessors = 0;
@@ -37,6 +40,7 @@ struct Target {
   SharedMemoryModel shared;
   /// From the most wanted to the least.
   llvm::SmallVector<MatrixInstruction, 4> instructions;
+  Fp8Family fp8 = Fp8Family::None;
   /// The narrowest copy from global to shared memory that skips the registers. Zero if none does.
   int asyncCopyBytes = 0;
   /// Such a copy writes a warp's lanes side by side, so only its source can be swizzled.

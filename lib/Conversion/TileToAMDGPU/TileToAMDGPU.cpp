@@ -7,6 +7,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::tile {
@@ -54,9 +55,8 @@ private:
     return {builder, ROCDL::ReadlaneOp::create(builder, value.type(), value, source)};
   }
 
-  Int countLanes(Int condition) override {
-    Value votes = ROCDL::BallotOp::create(builder, builder.getI64Type(), condition);
-    return Int(builder, math::CtPopOp::create(builder, votes)).toI32();
+  Int ballot(Int condition) override {
+    return {builder, ROCDL::BallotOp::create(builder, builder.getI64Type(), condition)};
   }
 
   void synchronize(int) override { amdgpu::LDSBarrierOp::create(builder); }
@@ -97,8 +97,12 @@ private:
                                  cast<MemRefType>(address.window.getType()).getDimSize(0));
   }
 
+  static bool suitsBuffer(const GlobalAddress &address) {
+    return !address.offset.type().isIndex() && !getElementTypeOrSelf(address.window).isInteger(1);
+  }
+
   Value loadGlobal(const GlobalAddress &address, VectorType type) override {
-    if (type.getElementType().isInteger(1))
+    if (!suitsBuffer(address))
       return KernelEmitter::loadGlobal(address, type);
     return amdgpu::RawBufferLoadOp::create(builder, type, address.window,
                                            Value(maskedOffset(address)),
@@ -106,7 +110,7 @@ private:
   }
 
   void storeGlobal(const GlobalAddress &address, Value vector) override {
-    if (getElementTypeOrSelf(vector).isInteger(1))
+    if (!suitsBuffer(address))
       return KernelEmitter::storeGlobal(address, vector);
     amdgpu::RawBufferStoreOp::create(builder, vector, address.window, Value(maskedOffset(address)),
                                      /*boundsCheck=*/true, IntegerAttr(), Value());

@@ -1,8 +1,8 @@
 #include "Emitters.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -31,10 +31,9 @@ Int AmpereEmitter::shuffle(Int value, Int source) {
                                         i32(crew.lanes - 1), NVVM::ShflKind::idx, UnitAttr())};
 }
 
-Int AmpereEmitter::countLanes(Int condition) {
-  Value votes = NVVM::VoteSyncOp::create(builder, builder.getI32Type(), everyLane(), condition,
-                                         NVVM::VoteSyncKind::ballot);
-  return {builder, math::CtPopOp::create(builder, votes)};
+Int AmpereEmitter::ballot(Int condition) {
+  return {builder, NVVM::VoteSyncOp::create(builder, builder.getI32Type(), everyLane(), condition,
+                                            NVVM::VoteSyncKind::ballot)};
 }
 
 void AmpereEmitter::synchronize(int) { NVVM::Barrier0Op::create(builder); }
@@ -76,12 +75,14 @@ Registers AmpereEmitter::readSpecial(const AccessPlan &plan, Int address, Type e
       sharedIndex(address, element), plan.kind == AccessPlan::Kind::TransposedMatrix, matrices));
 }
 
-/// The `nvgpu` ops take a row for each pair of elements.
+/// The `nvgpu` ops take a row for each pair of elements, or for each four of one byte.
 Value AmpereEmitter::packMatrix(ArrayRef<Value> registers) {
-  auto type = VectorType::get({std::ssize(registers) / 2, 2}, registers.front().getType());
-  Value matrix = arith::ConstantOp::create(builder, builder.getZeroAttr(type));
-  for (int64_t pair = 0; pair < type.getDimSize(0); ++pair)
-    matrix = vector::InsertOp::create(builder, pack(registers.slice(2 * pair, 2)), matrix, pair);
+  Type element = registers.front().getType();
+  int64_t run = bytesOf(element) == 1 ? 4 : 2;
+  auto type = VectorType::get({std::ssize(registers) / run, run}, element);
+  Value matrix = ub::PoisonOp::create(builder, type);
+  for (int64_t row = 0; row < type.getDimSize(0); ++row)
+    matrix = vector::InsertOp::create(builder, pack(registers.slice(run * row, run)), matrix, row);
   return matrix;
 }
 
@@ -102,7 +103,8 @@ Registers AmpereEmitter::unpackMatrix(Value matrix) {
 }
 
 Value AmpereEmitter::toWord(Value pair) {
-  return LLVM::BitcastOp::create(builder, builder.getI32Type(), pair);
+  return unpack(
+      vector::BitCastOp::create(builder, VectorType::get(1, builder.getI32Type()), pair))[0];
 }
 
 Value AmpereEmitter::multiply(Value lhs, Value rhs, Value accumulator) {
@@ -111,17 +113,20 @@ Value AmpereEmitter::multiply(Value lhs, Value rhs, Value accumulator) {
   if (getElementTypeOrSelf(lhs).isF16())
     return nvgpu::MmaSyncOp::create(builder, lhs, rhs, accumulator, ArrayRef(shape));
 
-  // Upstream cannot lower nvgpu.mma.sync on bf16.
+  // Upstream cannot lower nvgpu.mma.sync on the other floats.
+  Type element = getElementTypeOrSelf(lhs);
+  NVVM::MMATypes format = element.isBF16()               ? NVVM::MMATypes::bf16
+                          : isa<Float8E5M2Type>(element) ? NVVM::MMATypes::e5m2
+                                                         : NVVM::MMATypes::e4m3;
   auto words = [&](Value matrix) {
     return llvm::map_to_vector(pairsOf(builder, matrix), [&](Value pair) { return toWord(pair); });
   };
   Registers sums = unpackMatrix(accumulator);
   auto type = LLVM::LLVMStructType::getLiteral(
       builder.getContext(), SmallVector<Type>(sums.size(), builder.getF32Type()));
-  Value result =
-      NVVM::MmaOp::create(builder, type, words(lhs), words(rhs), sums, shape, std::nullopt,
-                          std::nullopt, std::array{NVVM::MMATypes::bf16, NVVM::MMATypes::bf16},
-                          std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+  Value result = NVVM::MmaOp::create(builder, type, words(lhs), words(rhs), sums, shape,
+                                     std::nullopt, std::nullopt, std::array{format, format},
+                                     std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
   for (auto [index, sum] : llvm::enumerate(sums))
     sum = LLVM::ExtractValueOp::create(builder, result, static_cast<int64_t>(index));
   return packMatrix(sums);

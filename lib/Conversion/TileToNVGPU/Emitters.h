@@ -15,7 +15,7 @@ protected:
   Int blockId() override;
   void annotate(gpu::LaunchFuncOp call) override;
   Int shuffle(Int value, Int source) override;
-  Int countLanes(Int condition) override;
+  Int ballot(Int condition) override;
   void synchronize(int teams) override;
   Value exp2(Value x) override;
   Value reciprocal(Value x) override;
@@ -27,7 +27,7 @@ protected:
   Registers unpackMatrix(Value matrix) override;
   Value multiply(Value lhs, Value rhs, Value accumulator) override;
 
-  /// Two 16-bit elements as the i32 that `nvvm` ops take.
+  /// A vector of four bytes as the i32 that `nvvm` ops take.
   Value toWord(Value pair);
   /// The mask of all lanes.
   Value everyLane() { return i32(-1); }

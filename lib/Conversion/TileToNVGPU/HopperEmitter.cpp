@@ -20,6 +20,7 @@ namespace {
 struct Fill {
   bool byTensorEngine = false, byAsyncCopies = false, byWrites = false;
   int threads = 0;
+  llvm::SmallDenseSet<unsigned> asyncBuffers;
 };
 } // namespace
 
@@ -32,6 +33,8 @@ static Fill examineFill(const Kernel &kernel, RingOp ring) {
       CopyEngine engine = copy ? copy.getEngine() : CopyEngine::Registers;
       fill.byTensorEngine |= engine == CopyEngine::Tensor;
       fill.byAsyncCopies |= engine == CopyEngine::Async;
+      if (engine == CopyEngine::Async)
+        fill.asyncBuffers.insert(cast<OpResult>(copy.getTile()).getResultNumber());
       fill.byWrites |= engine < CopyEngine::Async;
     }
   }
@@ -203,7 +206,10 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
   }
   if (isa<WaitOp>(op)) {
     awaitSignal(barrier, load(cursor.phase));
-    if (fill.byAsyncCopies)
+    if (llvm::any_of(op->getResults(), [&](OpResult buffer) {
+          return fill.asyncBuffers.contains(buffer.getResultNumber()) &&
+                 llvm::any_of(buffer.getUsers(), llvm::IsaPred<MmaOp>);
+        }))
       publishWrites();
     takeSlot(op, cursor);
   } else if (isa<CommitOp>(op)) {

@@ -3,6 +3,7 @@
 #include "Emitters.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -65,22 +66,29 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
                                rhsTile.orderedOffset(i32(0), firstColumn)));
 
   // Each instruction works on the leading registers of its columns, as many as the rows need.
-  Registers sums = fragments[op.getAccumulator()];
+  auto splat = op.getAccumulator().getDefiningOp<SplatOp>();
+  bool startsAtZero = splat && matchPattern(splat.getValue(), m_PosZeroFloat());
+  Registers before = fragments[op.getAccumulator()];
+  // Whatever is computed from the rows that nobody needs then folds away.
+  Registers sums(before.size(), LLVM::PoisonOp::create(builder, builder.getF32Type()));
   size_t perStep = count(instruction.accumulator.registers);
-  auto registersOf = [&](int column) {
-    return MutableArrayRef(sums).slice(perStep * column * alongRows, perStep * steps);
+  auto registersOf = [&](Registers &all, size_t column) {
+    return MutableArrayRef(all).slice(perStep * column * alongRows, perStep * steps);
   };
   auto type = LLVM::LLVMStructType::getLiteral(
       builder.getContext(), SmallVector<Type>(perStep * steps, builder.getF32Type()));
   SmallVector<Value> accumulators(alongColumns, LLVM::PoisonOp::create(builder, type));
   for (auto [column, accumulator] : llvm::enumerate(accumulators))
-    for (auto [index, sum] : llvm::enumerate(registersOf(static_cast<int>(column))))
+    for (auto [index, sum] : llvm::enumerate(registersOf(startsAtZero ? sums : before, column)))
       accumulator =
           LLVM::InsertValueOp::create(builder, accumulator, sum, static_cast<int64_t>(index));
 
   using NVVM::MMALayout, NVVM::WGMMATypes;
-  WGMMATypes element =
-      op.getLhs().getType().getElementType().isF16() ? WGMMATypes::f16 : WGMMATypes::bf16;
+  Type operands = op.getLhs().getType().getElementType();
+  WGMMATypes element = operands.isF16()                ? WGMMATypes::f16
+                       : operands.isBF16()             ? WGMMATypes::bf16
+                       : isa<Float8E5M2Type>(operands) ? WGMMATypes::e5m2
+                                                       : WGMMATypes::e4m3;
   auto shape =
       builder.getAttr<NVVM::MMAShapeAttr>(instruction.n, steps * instruction.m, instruction.k);
   if (!overlaps(op->getPrevNode(), op))
@@ -89,7 +97,8 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
     for (auto [column, accumulator] : llvm::enumerate(accumulators))
       accumulator = NVVM::WgmmaMmaAsyncOp::create(
           builder, type, accumulator, rhs.at({k, static_cast<int>(column) * instruction.n}),
-          lhs.at({0, k}), shape, element, element, WGMMATypes::f32, NVVM::WGMMAScaleOut::one,
+          lhs.at({0, k}), shape, element, element, WGMMATypes::f32,
+          k == 0 && startsAtZero ? NVVM::WGMMAScaleOut::zero : NVVM::WGMMAScaleOut::one,
           NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one,
           rhs.isContiguousInDepth() ? MMALayout::row : MMALayout::col,
           lhs.isContiguousInDepth() ? MMALayout::col : MMALayout::row, nullptr);
@@ -99,7 +108,7 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
   }
 
   for (auto [column, accumulator] : llvm::enumerate(accumulators))
-    for (auto [index, sum] : llvm::enumerate(registersOf(static_cast<int>(column))))
+    for (auto [index, sum] : llvm::enumerate(registersOf(sums, column)))
       sum = LLVM::ExtractValueOp::create(builder, accumulator, static_cast<int64_t>(index));
   fragments[op] = std::move(sums);
 }

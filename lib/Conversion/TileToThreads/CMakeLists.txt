@@ -3,7 +3,9 @@ add_tile_library(TileToThreads
   EmitMemory.cpp
   EmitMma.cpp
   EmitRing.cpp
+  EmitSortSlots.cpp
   EmitTileLoop.cpp
+  ExpandFp8.cpp
   ExpandMath.cpp
   KernelEmitter.cpp
   Prepare.cpp

@@ -1,4 +1,4 @@
-// Applies a scalar body to each register.
+// Arithmetic on the registers of a fragment.
 
 #include "tile/Conversion/KernelEmitter.h"
 #include "tile/Dialect/TensorOps.h"
@@ -50,6 +50,40 @@ void KernelEmitter::emitMap(MapOp op) {
         builder.clone(step, values);
     }
     results.push_back(values.lookup(op.getBody()->getTerminator()->getOperand(0)));
+  }
+  fragments[op] = std::move(results);
+}
+
+void KernelEmitter::emitRowPeak(RowPeakOp op) {
+  const RegisterLayout &layout = op.getType().getLayout().getValue();
+  Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
+  Int columns = scalar(op.getColumns()), firstColumn = threadPosition(layout)[kColumn];
+  bool whole = columns.known().value_or(0) >= op.getType().getColumns();
+  DenseMap<int, Value> peaks;
+  for (auto [number, value] : llvm::enumerate(fragments[op.getSource()])) {
+    auto [row, column] = locate(layout.registers, static_cast<int>(number));
+    Value magnitude = math::AbsFOp::create(builder, value);
+    if (!whole)
+      magnitude =
+          arith::SelectOp::create(builder, firstColumn + column < columns.toI32(), magnitude, zero);
+    Value &peak = peaks[row];
+    peak = peak ? arith::MaximumFOp::create(builder, peak, magnitude) : magnitude;
+  }
+
+  DenseMap<int, Value> shared;
+  Registers results;
+  for (int number = 0; number < count(layout.registers); ++number) {
+    int row = locate(layout.registers, number)[kRow];
+    Value &peak = shared[row];
+    if (!peak) {
+      // Magnitudes order as their bits do, with NaN on top.
+      Int bits(builder, arith::BitcastOp::create(builder, builder.getI32Type(), peaks[row]));
+      for (auto [bit, factor] : llvm::enumerate(splitIntoBits(layout.lanes)))
+        if (factor.dim == kColumn && factor.step != 0)
+          bits = bits.max(shuffle(bits, Int(builder, lane) ^ (int64_t{1} << bit)));
+      peak = arith::BitcastOp::create(builder, builder.getF32Type(), bits);
+    }
+    results.push_back(peak);
   }
   fragments[op] = std::move(results);
 }

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <map>
+#include <set>
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -134,42 +135,89 @@ std::optional<Int> KernelEmitter::limit(GlobalAccess op, int tileDim) {
     return std::nullopt;
   if (dim < 0)
     return (scalar(end) > 0).select(i32(extent), 0);
-  Int left = (end ? scalar(end) : size(op.getMemref(), dim)) - scalar(op.getIndices()[dim]);
+  Int left = (end ? scalar(end) : size(op.getBounding(dim), dim)) - scalar(op.getIndices()[dim]);
   return left.min(extent).toI32();
+}
+
+Int KernelEmitter::loadInteger(Value memref, ArrayRef<Int> indices, Int inside) {
+  Int offset = Int::index(builder, 0);
+  for (auto [dim, index] : llvm::enumerate(indices))
+    offset = offset + index.toIndex() * stride(memref, static_cast<int>(dim));
+  Value start = window(memref, SmallVector<Int>(indices.size(), offset.like(0)));
+  return {builder,
+          unpack(loadGlobal({start, offset, inside}, VectorType::get(1, elementOf(memref))))[0]};
 }
 
 /// The addresses of one thread in the window of an op.
 class KernelEmitter::GlobalAddresses {
 public:
-  GlobalAddresses(KernelEmitter &emitter, GlobalAccess op)
-      : window(emitter.window(op.getMemref(), llvm::map_to_vector<4>(op.getIndices(),
-                                                                     [&](Value index) {
-                                                                       return emitter.scalar(index);
-                                                                     }))),
-        always(emitter.always()), limits{emitter.limit(op, kRow), emitter.limit(op, kColumn)} {
-    emitter.checkWindow(op);
+  GlobalAddresses(KernelEmitter &emitter, GlobalAccess op, const RegisterLayout &layout)
+      : emitter(emitter), op(op), layout(layout), thread(emitter.threadPosition(layout)),
+        limits{emitter.limit(op, kRow), emitter.limit(op, kColumn)} {
+    auto origin =
+        llvm::map_to_vector<4>(op.getIndices(), [&](Value i) { return emitter.scalar(i); });
+    if (op.getGather())
+      origin.front() = origin.front().like(0);
+    else
+      emitter.checkWindow(op);
+    window = emitter.window(op.getMemref(), origin);
+    Type offsets = op.getGather() ? emitter.builder.getIndexType() : emitter.offsetType();
     for (int dim : op.getDims())
-      strides.push_back((dim < 0 ? emitter.i32(0) : emitter.stride(op.getMemref(), dim))
-                            .to(emitter.offsetType()));
+      strides.push_back(
+          (dim < 0 ? emitter.i32(0) : emitter.stride(op.getMemref(), dim)).to(offsets));
   }
 
+  /// Of the element that is `step` from the thread's first.
+  GlobalAddress at(Point step) { return at(thread, step); }
+
   /// The constant part stays apart, so that it can become an instruction's immediate.
-  GlobalAddress at(Position thread, Point step) const {
-    auto along = [&](int dim) { return thread[dim].to(strides[dim].type()) * strides[dim]; };
-    Int offset = along(kRow) + along(kColumn) + strides[kRow] * step[kRow] +
-                 strides[kColumn] * step[kColumn];
-    Int inside = always;
-    for (int dim : {kRow, kColumn})
+  GlobalAddress at(Position position, Point step) {
+    Int inside = emitter.always();
+    for (int dim : {kRow, kColumn}) {
       if (const std::optional<Int> &limit = limits[dim])
-        inside = inside & (thread[dim] + step[dim] < *limit);
-    return {window, offset, inside};
+        inside = inside & (position[dim] + step[dim] < *limit);
+      if (op.getGather() && op.getDims()[dim] == 0) {
+        position[dim] = lookUp(dim, std::exchange(step[dim], 0));
+        inside = inside & (position[dim] >= 0) &
+                 (position[dim] < emitter.size(op.getMemref(), 0).toI32());
+      }
+    }
+    auto along = [&](int dim) { return position[dim].to(strides[dim].type()) * strides[dim]; };
+    return {window,
+            along(kRow) + along(kColumn) + strides[kRow] * step[kRow] +
+                strides[kColumn] * step[kColumn],
+            inside};
   }
 
 private:
-  Value window;
-  Int always;
+  /// Reads a gathered row's number as early as possible, which is outside a loop over K.
+  Int lookUp(int dim, int step) {
+    auto [known, isNew] = rows.try_emplace(step);
+    if (!isNew)
+      return {emitter.builder, known->second};
+    Value first = emitter.scalar(op.getIndices().front());
+    OpBuilder::InsertionGuard guard(emitter.builder);
+    for (Operation *loop = nullptr;
+         (loop = dyn_cast<scf::ForOp>(emitter.builder.getInsertionBlock()->getParentOp())) &&
+         !loop->isAncestor(first.getParentBlock()->getParentOp());)
+      emitter.builder.setInsertionPoint(loop);
+    Int count = emitter.size(op.getGather(), 0);
+    Int place =
+        Int(emitter.builder, first) + (emitter.threadPosition(layout)[dim] + step).toIndex();
+    // Clamping keeps the loads unconditional. A tile that starts inside has something to clamp to.
+    Int any = op->getParentOfType<ForTilesOp>() ? emitter.always() : count > 0;
+    return {emitter.builder,
+            known->second = emitter.loadInteger(op.getGather(), {place.min(count - 1)}, any)};
+  }
+
+  KernelEmitter &emitter;
+  GlobalAccess op;
+  const RegisterLayout &layout;
+  Position thread;
   std::array<std::optional<Int>, 2> limits;
+  Value window;
   SmallVector<Int, 2> strides;
+  DenseMap<int, Value> rows;
 };
 
 Value KernelEmitter::loadGlobal(const GlobalAddress &address, VectorType type) {
@@ -190,8 +238,7 @@ void KernelEmitter::storeGlobal(const GlobalAddress &address, Value vector) {
 Registers KernelEmitter::loadWindow(GlobalAccess op, const RegisterLayout &layout, int width) {
   AccessPlan plan = planVectors(layout, majorDim(op), width);
   auto type = VectorType::get(plan.width, elementOf(op.getMemref()));
-  GlobalAddresses addresses(*this, op);
-  Position thread = threadPosition(layout);
+  GlobalAddresses addresses(*this, op, layout);
   Registers registers(count(layout.registers));
   std::map<Point, Registers> loaded;
   for (auto [instruction, numbers] : llvm::enumerate(plan.registers)) {
@@ -201,22 +248,26 @@ Registers KernelEmitter::loadWindow(GlobalAccess op, const RegisterLayout &layou
         step[dim] = 0;
     Registers &values = loaded[step];
     if (values.empty())
-      values = unpack(loadGlobal(addresses.at(thread, step), type));
+      values = unpack(loadGlobal(addresses.at(step), type));
     scatter(values, numbers, registers);
   }
   return registers;
 }
 
-void KernelEmitter::storeWindow(GlobalAccess op, const RegisterLayout &layout, int width,
+void KernelEmitter::storeWindow(GlobalAccess op, const RegisterLayout &whole, int width,
                                 ArrayRef<Value> values) {
+  RegisterLayout layout = whole;
+  for (int dim : {kRow, kColumn})
+    if (op.getDims()[dim] < 0)
+      layout = repeatAlong(layout, dim);
   AccessPlan plan = planVectors(layout, majorDim(op), width);
-  GlobalAddresses addresses(*this, op);
-  Position thread = threadPosition(layout);
+  GlobalAddresses addresses(*this, op, layout);
+  std::set<Point> stored;
   when(isFirstCopy(layout), [&] {
     for (auto [instruction, numbers] : llvm::enumerate(plan.registers))
-      storeGlobal(
-          addresses.at(thread, locate(plan.addresses.registers, static_cast<int>(instruction))),
-          pack(gather(values, numbers)));
+      if (Point step = locate(plan.addresses.registers, static_cast<int>(instruction));
+          stored.insert(step).second)
+        storeGlobal(addresses.at(step), pack(gather(values, numbers)));
   });
 }
 
@@ -342,6 +393,39 @@ void KernelEmitter::writeShared(Value buffer, const SharedAccess &access, ArrayR
   publishWrites();
 }
 
+void KernelEmitter::emitKeep(KeepOp op) {
+  SharedType type = op.getBuffer().getType();
+  SharedTile tile = type.getTile();
+  int dim = static_cast<int>(op.getDim()),
+      width = dim == tile.layout.contiguous ? 1 : tile.widestAccess();
+  RegisterLayout layout = coalescedLayout(tile.shape, tile.layout.contiguous, width, crew);
+  AccessPlan plan = planVectors(layout, tile.layout.contiguous, width);
+  Type element = type.getElementType();
+  Value zeros =
+      arith::ConstantOp::create(builder, builder.getZeroAttr(VectorType::get(plan.width, element)));
+  Int begin = scalar(op.getBegin()).toI32(), end = scalar(op.getEnd()).toI32(),
+      first = isFirstCopy(layout);
+  Position thread = threadPosition(layout);
+  // It runs once or twice for each tile, so a short loop beats long code.
+  auto body = [&](OpBuilder &, Location, Value number, ValueRange) {
+    Position position = thread;
+    Int rest(builder, number);
+    for (Factor factor : plan.addresses.registers) {
+      position[factor.dim] = position[factor.dim] + rest % factor.size * factor.step;
+      rest = rest / factor.size;
+    }
+    when(first & ((position[dim] < begin) | (position[dim] >= end)), [&] {
+      Int offset = Int(builder, buffers.lookup(op.getBuffer())) +
+                   tile.offset(position[kRow], position[kColumn]);
+      storeVector(builder, sharedMemory(element), {builder, sharedIndex(offset, element)}, zeros);
+    });
+    scf::YieldOp::create(builder);
+  };
+  scf::ForOp::create(builder, i32(0), i32(count(plan.addresses.registers)), i32(1), ValueRange(),
+                     body);
+  publishWrites();
+}
+
 //===-- Copies
 //---------------------------------------------------------------------------------===//
 
@@ -356,14 +440,13 @@ void KernelEmitter::emitCopy(CopyOp op) {
   SharedTile tile = op.getTile().getType().getTile();
   AccessPlan plan = planVectors(access.layout, majorDim(op), width);
   auto type = VectorType::get(plan.width, elementOf(op.getMemref()));
-  GlobalAddresses sources(*this, op);
+  GlobalAddresses sources(*this, op, access.layout);
   SharedAddresses destinations(*this, buffer, access.layout);
-  Position thread = threadPosition(access.layout);
   when(isFirstCopy(access.layout), [&] {
     for (int instruction = 0; instruction < count(plan.addresses.registers); ++instruction) {
       Point step = locate(plan.addresses.registers, instruction);
       if (!kernel.target.asyncCopiesAreLinear) {
-        copyAsync(sources.at(thread, step), destinations.at(step), type);
+        copyAsync(sources.at(step), destinations.at(step), type);
         continue;
       }
       // Each lane fills the next place, so it fetches whichever element the swizzle keeps there.

@@ -29,7 +29,7 @@ public:
                         .ceilDiv(int64_t{op.getTile()[kColumn]} * cluster)),
         segmentGroups((groups + 1).ceilDiv(lanes)),
         ends(equal ? Value() : emitter.window(op.getEnds(), {Int::index(builder, 0)})),
-        segmentTiles(countSegment()), segmentPrefix(prefixSum(segmentTiles)) {}
+        segmentTiles(countSegment()), segmentPrefix(emitter.prefixSum(segmentTiles)) {}
 
   void emit() {
     Int zero = emitter.i32(0);
@@ -77,12 +77,6 @@ private:
   }
 
   Int last(Int value) { return emitter.broadcast(value, emitter.i32(lanes - 1)); }
-
-  Int prefixSum(Int value) {
-    for (int distance = 1; distance < lanes; distance *= 2)
-      value = value + (lane >= distance).select(emitter.shuffle(value, lane - distance), 0);
-    return value;
-  }
 
   Int readEnd(Int group) {
     if (equal)
@@ -157,7 +151,8 @@ private:
       Int begin = endOf(first + lane - 1), end = endOf(first + lane);
       scf::YieldOp::create(
           builder,
-          flatten({first + lanes, before + prefixSum((end - begin).ceilDiv(height)), begin, end}));
+          flatten({first + lanes, before + emitter.prefixSum((end - begin).ceilDiv(height)), begin,
+                   end}));
     };
     SmallVector<Value> state = flatten(start);
     return unflatten(
@@ -225,4 +220,20 @@ void KernelEmitter::emitTileLoop(ForTilesOp op) {
       !LaunchOp(kernel.launch).getRegion().isAncestor(op.getRows().getParentRegion()))
     GroupEndsOp::create(host, op.getEnds(), op.getRows());
   TileScheduler(*this, op).emit();
+}
+
+void KernelEmitter::emitGroupRange(GroupRangeOp op) {
+  Int group = scalar(op.getGroup()), rows = scalar(op.getRows());
+  auto endOf = [&](Int number) {
+    Int end = loadInteger(op.getEnds(), {number.max(0)}, always());
+    return (number < 0)
+        .select(rows.like(0), Int(builder, arith::IndexCastOp::create(builder, rows.type(), end)));
+  };
+  Int begin = endOf(group - 1), end = endOf(group);
+  when((begin < 0) | (end < begin) | (end > rows), [&] { LLVM::Trap::create(builder); });
+  // All lanes loaded the same, which the back end does not know.
+  scalars.map(op.getBegin(), broadcast(begin.toI32(), i32(0)).toIndex());
+  scalars.map(op.getEnd(), broadcast(end.toI32(), i32(0)).toIndex());
+  if (!LaunchOp(kernel.launch).getRegion().isAncestor(op.getRows().getParentRegion()))
+    GroupEndsOp::create(host, op.getEnds(), op.getRows());
 }

@@ -118,6 +118,7 @@ LogicalResult mlir::tile::expandMath(MapOp op) {
   for (Operation &step : llvm::make_early_inc_range(*op.getBody()))
     if (isMath(&step))
       widen(&step);
+  expandFp8Casts(*op.getBody());
 
   if (!llvm::all_of(*op.getBody(), [](Operation &step) {
         return isDirect(&step) &&

@@ -3,6 +3,7 @@
 #include "tile/Conversion/KernelEmitter.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -119,6 +120,17 @@ Int KernelEmitter::scalar(Value value) {
                                 : addArgument(value));
   }
   return {builder, scalars.lookup(value)};
+}
+
+Int KernelEmitter::countBits(Int bits) {
+  return Int(builder, math::CtPopOp::create(builder, bits)).toI32();
+}
+
+Int KernelEmitter::prefixSum(Int value) {
+  Int own(builder, lane);
+  for (int distance = 1; distance < crew.lanes; distance *= 2)
+    value = value + (own >= distance).select(shuffle(value, own - distance), 0);
+  return value;
 }
 
 Value KernelEmitter::pack(ArrayRef<Value> elements) {
@@ -258,13 +270,16 @@ void KernelEmitter::emit(Operation *operation) {
       })
       .Case([&](CopyOp op) { emitCopy(op); })
       .Case([&](CopyOutOp op) { copyOutByThreads(op); })
-      .Case([&](ReadOp op) {
-        fragments[op] = sharedReader(op.getBuffer(), {layoutOf(op), Direction::Read})({0, 0});
-      })
+      .Case(
+          [&](ReadOp op) { fragments[op] = sharedReader(op.getBuffer(), readAccess(op))({0, 0}); })
       .Case([&](WriteOp op) {
         writeShared(op.getBuffer(), {layoutOf(op.getFragment()), Direction::Write},
                     fragments[op.getFragment()]);
       })
+      .Case([&](GroupRangeOp op) { emitGroupRange(op); })
+      .Case([&](SortSlotsOp op) { emitSortSlots(op); })
+      .Case([&](RowPeakOp op) { emitRowPeak(op); })
+      .Case([&](KeepOp op) { emitKeep(op); })
       .Case([&](MmaOp op) { emitMma(op); })
       .Case([&](SplatOp op) {
         fragments[op] = Registers(count(layoutOf(op).registers), scalar(op.getValue()));

@@ -21,7 +21,7 @@ public:
     if (failed(checkValues(op)))
       return failure();
     return TypeSwitch<Operation *, LogicalResult>(op)
-        .Case<AllocOp, RingOp, RolesOp, BarrierOp, MmaOp, SliceOp, CopyOp, CopyOutOp,
+        .Case<AllocOp, RingOp, RolesOp, BarrierOp, MmaOp, RowPeakOp, SliceOp, CopyOp, CopyOutOp,
               memref::DimOp>([&](auto typed) { return checkOp(typed); })
         .Case<TakeTurnOp, PassTurnOp>([&](auto) -> LogicalResult {
           if (kernel.turns() == 2 && op->getParentOfType<RolesOp>())
@@ -29,9 +29,9 @@ public:
           return op->emitOpError("expected roles, and two 'turns' in the schedule");
         })
         .Case([&](MapOp map) { return expandMath(map); })
-        .Case<ForTilesOp, AcquireOp, CommitOp, WaitOp, ReleaseOp, LoadOp, StoreOp, ReadOp, WriteOp,
-              SplatOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp, scf::YieldOp>(
-            [](auto) { return success(); })
+        .Case<ForTilesOp, GroupRangeOp, SortSlotsOp, KeepOp, AcquireOp, CommitOp, WaitOp, ReleaseOp,
+              LoadOp, StoreOp, ReadOp, WriteOp, SplatOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp,
+              scf::YieldOp>([](auto) { return success(); })
         .Default([&](Operation *) -> LogicalResult {
           auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
           if (isa_and_nonnull<arith::ArithDialect>(op->getDialect()) &&
@@ -50,7 +50,7 @@ private:
       Type type = operand.getType();
       auto memref = dyn_cast<MemRefType>(type);
       bool isGlobal = memref && memref.isStrided() && !memref.getMemorySpace() &&
-                      isa<GlobalAccess, ForTilesOp, memref::DimOp>(op);
+                      isa<GlobalAccess, ForTilesOp, GroupRangeOp, SortSlotsOp, memref::DimOp>(op);
       if (isInside(operand)
               ? isa<BaseMemRefType>(type)
               : !isGlobal && !type.isIndex() && !operand.getDefiningOp<arith::ConstantOp>())
@@ -123,6 +123,13 @@ private:
     return op.emitOpError("expected a constant dimension of the memref");
   }
 
+  static LogicalResult checkOp(RowPeakOp op) {
+    auto splitsRows = [](Factor factor) { return factor.dim == kColumn && factor.step != 0; };
+    if (llvm::none_of(op.getType().getLayout().getValue().warps, splitsRows))
+      return success();
+    return op.emitOpError() << "expected each row to lie within one warp, found " << op.getType();
+  }
+
   static LogicalResult checkOp(SliceOp op) {
     if (op.getSource().getType().getLayout().getValue().band(op.getType().getRows()) ==
         op.getType().getLayout().getValue())
@@ -136,7 +143,8 @@ private:
     SharedType lhs = op.getLhs().getType();
     bool fits = tiling.granule()[kColumn] > 0 && lhs.getColumns() % tiling.depth() == 0 &&
                 llvm::is_contained({0, bytesOf(lhs.getElementType())}, instruction.elementBytes) &&
-                bytesOf(lhs.getElementType()) > 1 && bytesOf(lhs.getElementType()) <= 4 &&
+                succeeded(checkOperandType(op, target, lhs.getElementType())) &&
+                (instruction.elementBytes || bytesOf(lhs.getElementType()) > 1) &&
                 tiling.accumulator() == op.getType().getLayout().getValue();
     if (!fits)
       return op.emitOpError() << "does not fit '" << instruction.name
@@ -151,7 +159,7 @@ private:
   template <typename Op>
   LogicalResult checkTensorCopy(Op op) {
     SharedTile tile = op.getTile().getType().getTile();
-    if (!target.hasTensorCopies ||
+    if (!target.hasTensorCopies || op.getGather() ||
         !(isa<CopyOp>(op.getOperation()) ? suitsTensorMap : suitsTensorStore)(op.getMemref()) ||
         !isContiguous(op) || llvm::is_contained(op.getDims(), -1) || !hasDescriptorLayout(tile) ||
         tile.layout.contiguous != majorDim(op))
@@ -185,7 +193,8 @@ private:
     RegisterLayout layout = copyAccess(kernel, op, op.getTile(), provenWidth(op)).layout;
     int width = planVectors(layout, majorDim(op), provenWidth(op)).width;
     bool isLinear =
-        !tile.layout.panel && !tile.layout.padBytes && llvm::isPowerOf2_32(tile.lineBytes()) &&
+        !op.getGather() && !tile.layout.panel && !tile.layout.padBytes &&
+        llvm::isPowerOf2_32(tile.lineBytes()) &&
         count(layout.registers) * kernel.crew(op).threads() * tile.elementBytes == tile.dataBytes();
     if (!target.asyncCopyBytes || width * tile.elementBytes < target.asyncCopyBytes ||
         tile.widestAccess() < width || tile.layout.contiguous != majorDim(op) ||

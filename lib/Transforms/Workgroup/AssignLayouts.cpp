@@ -15,6 +15,11 @@ using namespace mlir::tile;
 
 static FragmentType fragmentType(Value value) { return dyn_cast<FragmentType>(value.getType()); }
 
+static bool isRepeated(GlobalAccess op) {
+  auto along = [&](int dim) { return op.getDims()[dim] < 0 && op.getTileShape()[dim] > 1; };
+  return along(kRow) || along(kColumn);
+}
+
 /// Whether the op reaches both dimensions of its tile, so that their order matters.
 static bool isTwoDimensional(GlobalAccess op) {
   return op.getDims()[kRow] >= 0 && op.getDims()[kColumn] >= 0 && op.getTileShape()[kRow] > 1 &&
@@ -34,7 +39,8 @@ public:
           given && failed(anchor(value, given.getValue())))
         return failure();
     // Bands follow the accumulators, and only then does memory get a say.
-    if (failed(each(&Assigner::anchorMma)) || failed(each(&Assigner::anchorSlice)))
+    if (failed(each(&Assigner::anchorMma)) || failed(each(&Assigner::anchorSlice)) ||
+        failed(each(&Assigner::anchorPeak)))
       return failure();
     launch.walk([&](GlobalAccess op) { request(op); });
     for (auto &[value, parent] : parents)
@@ -80,6 +86,8 @@ private:
       unite(op->getOperands(), op->getParentOp()->getResults());
     } else if (auto mma = dyn_cast<MmaOp>(op)) {
       unite(mma.getAccumulator(), mma.getResult());
+    } else if (auto peak = dyn_cast<RowPeakOp>(op)) {
+      unite(peak.getSource(), peak.getResult());
     } else if (auto map = dyn_cast<MapOp>(op)) {
       for (Value input : map.getInputs())
         unite(input, map.getResult());
@@ -115,12 +123,17 @@ private:
     return anchor(op, *band);
   }
 
+  LogicalResult anchorPeak(RowPeakOp op) {
+    constexpr int kRun = 8;
+    return layouts.contains(leader(op)) ? success() : anchor(op, coalesced(op, kColumn, kRun));
+  }
+
   static Value fragmentOf(GlobalAccess op) {
     return isa<LoadOp>(op) ? op->getResult(0) : op->getOperand(0);
   }
 
   void request(GlobalAccess op) {
-    if (!isa<LoadOp, StoreOp>(op))
+    if (!isa<LoadOp, StoreOp>(op) || (isa<StoreOp>(op) && isRepeated(op)))
       return;
     Request &request = requests[leader(fragmentOf(op))];
     Request own{majorDim(op), provenWidth(op), isa<StoreOp>(op)};
@@ -155,7 +168,7 @@ private:
 
   void shuffleBefore(StoreOp op) {
     Value value = op.getTile();
-    if (!accumulators.contains(leader(value)) && !runsAcross(value, op))
+    if (isRepeated(op) || (!accumulators.contains(leader(value)) && !runsAcross(value, op)))
       return;
     FragmentType type = fragmentType(value);
     // Warpgroups that keep their own columns need not wait for each other.

@@ -127,9 +127,17 @@ static void visit(Operation *op, Unfinished &unfinished) {
     return visitRegions(op, unfinished);
 
   SmallVector<Access, 2> accesses;
-  for (Value operand : op->getOperands())
+  for (Value operand : op->getOperands()) {
     if (auto alloc = operand.getDefiningOp<AllocOp>())
-      accesses.push_back(accessTo(alloc, isa<CopyOp, WriteOp>(op)));
+      accesses.push_back(accessTo(alloc, isa<CopyOp, WriteOp, KeepOp, SortSlotsOp>(op)));
+    // Consumers may touch up a full slot, which its ring knows nothing of.
+    if (isa<KeepOp>(op) && operand.getDefiningOp<WaitOp>() &&
+        !isa_and_nonnull<KeepOp, BarrierOp>(op->getNextNode())) {
+      OpBuilder builder(op->getContext());
+      builder.setInsertionPointAfter(op);
+      BarrierOp::create(builder, op->getLoc(), 1, IntegerAttr());
+    }
+  }
   for (const Access &access : accesses)
     protect(op, access, unfinished);
   unfinished.insert(accesses.begin(), accesses.end());

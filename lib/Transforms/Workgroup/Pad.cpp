@@ -21,7 +21,7 @@ static bool provablyInBounds(GlobalAccess op, int tileDim) {
     return false;
   if (dim < 0)
     return true;
-  int64_t size = op.getMemref().getType().getDimSize(dim);
+  int64_t size = op.getBounding(dim).getType().getDimSize(dim);
   std::optional<int64_t> last = knownMaximum(op.getIndices()[dim]);
   return ShapedType::isStatic(size) && last && *last <= size - op.getTileShape()[tileDim];
 }
@@ -30,7 +30,7 @@ static bool provablyInBounds(GlobalAccess op, int tileDim) {
 static SmallVector<Operation *> straightLineBody(LaunchOp launch) {
   SmallVector<Operation *> body;
   for (Operation &op : *launch.getBody()) {
-    bool onTiles = isa<LoadOp, StoreOp, MapOp, SplatOp>(op);
+    bool onTiles = isa<LoadOp, StoreOp, MapOp, SplatOp, RowPeakOp>(op);
     if (!onTiles && (!body.empty() || op.getNumRegions() != 0))
       return {};
     if (onTiles)
@@ -52,10 +52,10 @@ static void splitOffLastTiles(ArrayRef<Operation *> body) {
       Value end = access.getEnd(tileDim);
       Int reach = dim < 0 ? Int::index(builder, 1)
                           : Int(builder, access.getIndices()[dim]) + access.getTileShape()[tileDim];
-      whole =
-          whole &
-          (reach <=
-           Int(builder, end ? end : builder.createOrFold<memref::DimOp>(access.getMemref(), dim)));
+      whole = whole &
+              (reach <=
+               Int(builder,
+                   end ? end : builder.createOrFold<memref::DimOp>(access.getBounding(dim), dim)));
     }
   }
   if (whole.known())

@@ -39,7 +39,7 @@ public:
                               : AllocOp::create(builder, bufferType(op), teams);
     WriteOp::create(builder, op.getSource(), buffer);
     CopyOutOp::create(builder, buffer, store.getMemref(), store.getIndices(), store.getRowEnd(),
-                      store.getColumnEnd(), store.getDims(), store.getInBounds(),
+                      store.getColumnEnd(), Value(), store.getDims(), store.getInBounds(),
                       background ? CopyEngine::Tensor : CopyEngine::Registers);
     store.erase();
     op.erase();
@@ -108,7 +108,7 @@ static Demands gatherDemands(const Kernel &kernel, AllocOp buffer) {
   for (OpOperand &use : buffer->getUses()) {
     Operation *user = use.getOwner();
     llvm::append_range(demands.accesses, threadAccesses(kernel, use));
-    demands.shuffles |= isa<ReadOp, CopyOutOp>(user);
+    demands.shuffles |= isa<WriteOp>(user);
     demands.holdsOperand |= isa<MmaOp>(user);
     demands.byDescriptor |= isa<MmaOp>(user) && kernel.multipliesInSharedMemory();
     if (auto copy = dyn_cast<CopyOutOp>(user))

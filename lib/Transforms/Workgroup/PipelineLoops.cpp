@@ -31,7 +31,7 @@ static SmallVector<CopyOp> findCopies(scf::ForOp loop) {
     auto readsAfterwards = [&](Operation *user) {
       Operation *inLoop = loop.getBody()->findAncestorOpInBlock(*user);
       return user == copy ||
-             (isa<MmaOp, ReadOp>(user) && inLoop && copies.back()->isBeforeInBlock(inLoop));
+             (isa<MmaOp, ReadOp, KeepOp>(user) && inLoop && copies.back()->isBeforeInBlock(inLoop));
     };
     return copy.getTile().getDefiningOp<AllocOp>() &&
            llvm::all_of(copy.getTile().getUsers(), readsAfterwards) &&

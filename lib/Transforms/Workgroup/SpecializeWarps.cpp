@@ -112,7 +112,7 @@ static WriteOp splitCopy(const Kernel &kernel, CopyOp copy) {
   ImplicitLocOpBuilder builder(copy.getLoc(), copy);
   Value loaded =
       LoadOp::create(builder, type, copy.getMemref(), copy.getIndices(), copy.getRowEnd(),
-                     copy.getColumnEnd(), copy.getDims(), copy.getInBounds());
+                     copy.getColumnEnd(), copy.getGather(), copy.getDims(), copy.getInBounds());
   auto write = WriteOp::create(builder, loaded, copy.getTile());
   copy.erase();
   return write;
