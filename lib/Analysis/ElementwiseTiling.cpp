@@ -13,7 +13,7 @@ ElementwiseTiling::ElementwiseTiling(ElementwiseOp op) {
     if (dim != dims[kColumn] && (dims[kRow] < 0 || output.getDimSize(dim) != 1))
       dims[kRow] = dim;
 
-  flat = rank > 1;
+  flat = rank > 1 && !llvm::is_contained(output.getShape(), 0);
   for (auto [operand, map] : llvm::zip_equal(op->getOperands(), op.getOperandMaps())) {
     auto type = cast<MemRefType>(operand.getType());
     flat &= type.getRank() == 0 || (map.isIdentity() && type.getLayout().isIdentity());

@@ -68,7 +68,7 @@ protected:
              Value columnEnd = nullptr) {
     auto [indices, dims] = window.in(map);
     return LoadOp::create(builder, FragmentType::get(shape, getElementTypeOrSelf(memref)), memref,
-                          indices, rowEnd, columnEnd, dims, noPromise);
+                          indices, rowEnd, columnEnd, Value(), dims, noPromise);
   }
 
   /// Applies the fused op's body to `values`, and stores the result.
@@ -79,7 +79,7 @@ protected:
     IRMapping mapping;
     op->getRegion(0).cloneInto(&result.getRegion(), mapping);
     auto [indices, dims] = window.in(map);
-    StoreOp::create(builder, result, output, indices, rowEnd, Value(), dims, noPromise);
+    StoreOp::create(builder, result, output, indices, rowEnd, Value(), Value(), dims, noPromise);
   }
 
   Operation *op;
@@ -132,7 +132,7 @@ private:
     Value buffer =
         AllocOp::create(builder, SharedType::get(shape, getElementTypeOrSelf(operand.get())));
     auto [indices, memrefDims] = Window{origin, dims}.in(maps[operand.getOperandNumber()]);
-    auto op = CopyOp::create(builder, operand.get(), indices, rowEnd, Value(), memrefDims,
+    auto op = CopyOp::create(builder, operand.get(), indices, rowEnd, Value(), Value(), memrefDims,
                              ArrayRef{false, false}, buffer, engine);
     // The rows past a group's end only reach results that are not stored.
     op.setLooseRows(rowEnd != nullptr);
