@@ -3,5 +3,6 @@ add_tile_library(TileAnalysis
   ElementwiseTiling.cpp
   Facts.cpp
   Kernel.cpp
+  ProductView.cpp
   SharedMemory.cpp
   LINK TileDialect TileTarget MLIRFuncDialect MLIRMemRefDialect MLIRSCFDialect)

@@ -8,6 +8,10 @@ using namespace mlir::tile;
 ElementwiseTiling::ElementwiseTiling(ElementwiseOp op) {
   auto output = cast<MemRefType>(op.getInit().getType());
   int rank = static_cast<int>(output.getRank());
+  if (op.getInitScale()) {
+    dims = {0, 1};
+    return;
+  }
   dims[kColumn] = contiguousDim(output) < 0 ? rank - 1 : contiguousDim(output);
   for (int dim = 0; dim < rank; ++dim)
     if (dim != dims[kColumn] && (dims[kRow] < 0 || output.getDimSize(dim) != 1))

@@ -250,8 +250,15 @@ static std::optional<int64_t> typical(const SizeSource &source, int depth) {
   }
   if (std::optional<int64_t> constant = getConstantIntValue(source.size))
     return constant;
-  std::optional<SizeSource> next = traceDim(cast<Value>(source.size));
-  return next && depth < kMaxDepth ? typical(*next, depth + 1) : std::nullopt;
+  auto size = cast<Value>(source.size);
+  if (depth > kMaxDepth)
+    return std::nullopt;
+  if (std::optional<SizeSource> next = traceDim(size))
+    return typical(*next, depth + 1);
+  auto product = size.getDefiningOp<arith::MulIOp>();
+  std::optional<int64_t> a = product ? typical({product.getLhs()}, depth + 1) : std::nullopt;
+  std::optional<int64_t> b = a ? typical({product.getRhs()}, depth + 1) : std::nullopt;
+  return b ? llvm::checkedMul(*a, *b) : std::nullopt;
 }
 
 std::optional<int64_t> mlir::tile::typicalSize(Value memref, int64_t dim) {

@@ -5,6 +5,10 @@
 using namespace mlir;
 using namespace mlir::tile;
 
+bool mlir::tile::isFusedOp(Operation *op) {
+  return isa<FusedGemmOp, FusedBatchGemmOp, FusedRouteOp, FusedCombineOp, ElementwiseOp>(op);
+}
+
 const Target *mlir::tile::targetOf(Operation *op) {
   if (!isa<FunctionOpInterface>(op))
     op = op->getParentOfType<FunctionOpInterface>();
@@ -88,7 +92,7 @@ LogicalResult mlir::tile::forEachKernel(Operation *root,
                                         function_ref<LogicalResult(const Kernel &)> transform) {
   SmallVector<LaunchOp> launches;
   WalkResult search = root->walk([&](Operation *op) -> WalkResult {
-    if (isa<FusedGemmOp, ElementwiseOp>(op))
+    if (isFusedOp(op))
       return op->emitOpError(
           "expected a 'tile.launch' in its place; run --tile-to-workgroups first");
     if (auto launch = dyn_cast<LaunchOp>(op))

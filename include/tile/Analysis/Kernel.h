@@ -8,6 +8,9 @@
 
 namespace mlir::tile {
 
+/// Whether `op` is one of the fused ops, each of which becomes a kernel.
+bool isFusedOp(Operation *op);
+
 /// The target of the function around `op`, or null.
 const Target *targetOf(Operation *op);
 

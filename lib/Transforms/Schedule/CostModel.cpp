@@ -39,7 +39,8 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
   double lineBytes = static_cast<double>(schedule.k) * product.elementBytes;
   double copiedRows = schedule.lhsCopy == CopyEngine::Tensor ? rows : schedule.m;
 
-  double multiply = rows * columns * schedule.k / (scalar ? rate.scalarMacs : rate.matrixMacs);
+  double multiply = rows * columns * schedule.k /
+                    (scalar ? rate.scalarMacs : rate.matrixMacs * 2 / product.elementBytes);
   // Each warpgroup instruction reads all the rows again. A warp keeps them for its whole width.
   double rowReads = schedule.usesWarpgroups() ? columns / schedule.instruction->n
                                               : schedule.warps[kColumn] * product.accumulators;
@@ -53,13 +54,20 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
   // Too few warps leave the units idle whenever one of them waits.
   int issuers = schedule.consumers() * schedule.turns * schedule.blocks;
   step += (issuers < 8 ? 0.15 * multiply * 4 / issuers : 0) + 24;
+  // A warp cannot multiply while it adds up its last step, but another can.
+  if (schedule.promotes(product))
+    step += rows * columns / rate.scalarMacs * (issuers < 8 ? 1.5 : 0.3);
   // A row shorter than a cache line wastes part of each request.
   if (lineBytes < 128 && (product.lhs.contiguousInDepth || product.weights.contiguousInDepth))
     step += 0.1 * cache * 128 / lineBytes;
 
-  double inFlight = schedule.slowestEngine() == CopyEngine::Registers ? 1.0 : schedule.stages - 0.9;
+  double inFlight = schedule.slowestEngine() == CopyEngine::Registers
+                        ? 1.0
+                        : schedule.stages - schedule.turns + 0.1;
   double steps = std::ceil(static_cast<double>(product.depth) / schedule.k);
-  double epilogue = rows * schedule.n * product.outputBytes / 48;
+  double epilogue =
+      rows * schedule.n *
+      (product.stagedBytes / 48.0 + product.specialFunctions / 10.0 + product.inputs / 32.0);
   if (schedule.turns > 1)
     epilogue = std::max(0.0, epilogue - steps * step) + 0.04 * steps * step;
   double start = schedule.producers ? 400 : 400 + kLatency;
@@ -77,8 +85,9 @@ Estimate mlir::tile::estimate(const Target &target, const Product &product,
 
   // Routing is uneven, so groups are sampled around their mean size.
   constexpr std::array kQuantiles{-1.5, -0.9, -0.5, -0.15, 0.15, 0.5, 0.9, 1.5};
-  double mean = rows / groups, spread = groups > 1 ? std::sqrt(0.2 * mean * mean + mean - 1) : 0;
-  double tiles = 0;
+  double mean = rows / groups,
+         spread = groups > 1 && !product.isBatch ? std::sqrt(0.2 * mean * mean + mean - 1) : 0;
+  double tiles = 0, weightReads = 0;
   TileCost total;
   for (double quantile : kQuantiles) {
     double size = std::max(1.0, mean + quantile * spread), rowTiles = std::ceil(size / schedule.m);
@@ -86,6 +95,8 @@ Estimate mlir::tile::estimate(const Target &target, const Product &product,
     TileCost one = tileCost(target, product, schedule, computed / rowTiles);
     double count = groups / kQuantiles.size() * rowTiles * columnTiles;
     tiles += count;
+    // Row tiles of one group drift apart, and the later ones miss some of the weights in the cache.
+    weightReads += (1 + 0.3 * (1 - 1 / rowTiles)) / kQuantiles.size();
     total.busy += count * one.busy;
     total.elapsed += count * one.elapsed;
   }
@@ -93,7 +104,8 @@ Estimate mlir::tile::estimate(const Target &target, const Product &product,
   double rounds = std::ceil(tiles / rate.multiprocessors);
   double compute =
       std::max(rounds * total.busy, std::ceil(rounds / schedule.blocks) * total.elapsed) / tiles;
-  double bytes = (groups * columns * product.accumulators + rows) * depth * product.elementBytes +
+  double bytes = (groups * weightReads * columns * product.accumulators + rows) * depth *
+                     product.elementBytes +
                  rows * columns * product.outputBytes;
   double memory = bytes / rate.memoryBytes;
   // The two overlap, but never perfectly.

@@ -1,5 +1,7 @@
 #include "ProductSchedule.h"
 
+#include "tile/Dialect/Shapes.h"
+
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -98,7 +100,7 @@ private:
     if (wanted.getWarps())
       grids = {{wanted.getWarps()[kRow], wanted.getWarps()[kColumn]}};
 
-    for (int m : side(0, warpgroups ? Options{16, 32, 64, 128, 160, 192, 256}
+    for (int m : side(0, warpgroups ? Options{16, 32, 64, 96, 128, 160, 192, 256}
                                     : Options{16, 32, 64, 128, 256}))
       for (int n : side(1, {32, 64, 128, 256}))
         for (int k : side(2, scalar ? Options{4, 8, 16, 32} : Options{16, 32, 64, 128}))
@@ -146,15 +148,29 @@ private:
   // Each step decides some fields, and returns why the candidate is illegal or else nothing.
 
   std::string fitTile(Schedule &schedule) const {
+    if (schedule.promotes(product) && kScaleBlock % schedule.k != 0)
+      return formatv("sums of 8-bit floats need a depth that divides {0}, found {1}", kScaleBlock,
+                     schedule.k);
+    if (product.quantizes ? schedule.n != kScaleBlock
+                          : product.hasScales && kScaleBlock % schedule.n != 0)
+      return formatv("scales by blocks of {0} columns do not suit a tile of {1}", kScaleBlock,
+                     schedule.n);
+    if (schedule.turns > 1 && (schedule.promotes(product) || product.raggedInDepth))
+      return "turns need a loop of products alone, of one length in all tiles";
     return checkTiling(target, schedule, product.elementBytes);
   }
 
   bool canCopy(const Schedule &schedule, CopyEngine engine, const OperandFacts &operand,
                int side) const {
-    if (engine == CopyEngine::Tensor)
-      return schedule.usesWarpgroups() && operand.suitsTensorMap;
     if (engine == CopyEngine::Registers)
       return true;
+    // No matrix instruction reads bytes transposed, so they are transposed in registers.
+    if (product.elementBytes == 1 && !operand.contiguousInDepth)
+      return false;
+    if (engine == CopyEngine::Tensor)
+      return schedule.usesWarpgroups() && operand.suitsTensorMap;
+    if (target.asyncCopiesAreLinear && (operand.gathered || product.hasScales))
+      return false;
     if (!target.asyncCopyBytes || operand.vectorBytes < target.asyncCopyBytes ||
         (operand.contiguousInDepth ? schedule.k : side) * product.elementBytes % kVectorBytes != 0)
       return false;
@@ -196,7 +212,7 @@ private:
         return formatv("'{0}' runs without producers", schedule.instruction->name);
     } else {
       bool needsWarpgroup =
-          schedule.slowestEngine() != CopyEngine::Tensor ||
+          schedule.slowestEngine() != CopyEngine::Tensor || product.hasScales ||
           (schedule.consumers() * schedule.turns > kWarpgroup && schedule.blocks == 1);
       schedule.producers = either(wanted.getProducers(), needsWarpgroup ? kWarpgroup : 1);
     }
@@ -218,7 +234,7 @@ private:
     int granule = std::max(16, schedule.tiling().granule()[kRow]);
     // A transposed piece's rows are its lines in shared memory, and those are 32 bytes or more.
     if (product.transposesOutput && schedule.store == CopyEngine::Tensor)
-      granule = std::max(granule, 32 / product.outputBytes);
+      granule = std::max(granule, 32 / product.stagedBytes);
     if (schedule.m % granule != 0)
       granule = schedule.tiling().granule()[kRow];
 
@@ -226,19 +242,19 @@ private:
     for (int rows = granule; rows <= schedule.m; rows += granule) {
       if (schedule.m % rows != 0)
         continue;
-      if (rows <= 64 && rows * schedule.n * product.outputBytes * schedule.turns <= kPieceBytes)
+      if (rows <= 64 && rows * schedule.n * product.stagedBytes * schedule.turns <= kPieceBytes)
         piece = rows;
-      if (schedule.usesWarpgroups() && rows * kMaxHeights >= schedule.m)
+      if (schedule.usesWarpgroups() && !product.isBatch && rows * kMaxHeights >= schedule.m)
         step = std::min(step, rows);
     }
     schedule.piece = either(wanted.getPiece(), piece);
-    schedule.rowStep = either(wanted.getRowStep(), step);
+    schedule.rowStep = product.isBatch ? step : either(wanted.getRowStep(), step);
     for (int rows : {schedule.piece, schedule.rowStep})
       if (rows % granule != 0 || schedule.m % rows != 0)
         return formatv("expected 'piece' and 'row_step' to be multiples of {0} that divide {1}, "
                        "found {2}",
                        granule, schedule.m, rows);
-    if (product.transposesOutput && schedule.piece * product.outputBytes % 32 != 0)
+    if (product.transposesOutput && schedule.piece * product.stagedBytes % 32 != 0)
       schedule.store = CopyEngine::Registers;
     // A wave of tiles reads the fewest bytes when it covers a square.
     int wave = target.throughput.multiprocessors * schedule.blocks / target.chiplets;
@@ -253,9 +269,13 @@ private:
     int64_t available = target.sharedBytesFor(schedule.blocks);
     int64_t stage = (schedule.m + int64_t{schedule.n} * product.accumulators) * schedule.k *
                     product.elementBytes;
-    int64_t piece = int64_t{schedule.piece} * schedule.turns * schedule.n * product.outputBytes;
+    int64_t piece = int64_t{schedule.piece} * schedule.turns * schedule.n * product.stagedBytes;
     int pieces = schedule.store == CopyEngine::Tensor ? schedule.m / schedule.piece : 1;
     bool scalar = schedule.instruction->kind == MatrixInstruction::Kind::Scalar;
+    // A slot is padded to the alignment of its operands.
+    if (product.hasScales)
+      stage +=
+          static_cast<int64_t>(llvm::alignTo(4 * schedule.m + 2 * kVectorBytes, kBarrierBytes));
     if (scalar)
       stage += stage / 4; // Room for padding.
     // Producers fill the ring during the epilogue. Without them, the two share their bytes.
@@ -293,14 +313,15 @@ private:
     int accesses = llvm::divideCeilSigned(side * schedule.k * product.elementBytes,
                                           operand.vectorBytes * threads);
     int data = engine == CopyEngine::Async ? 0 : accesses * std::max(1, operand.vectorBytes / 4);
-    return data + (schedule.producers ? 0 : accesses);
+    return data + accesses * (operand.gathered ? 3 : schedule.producers ? 0 : 1);
   }
 
   std::string fitRegisters(Schedule &schedule) const {
     constexpr int kScratch = 36;
     MmaTiling tiling = schedule.tiling();
     int threads = schedule.consumers() * target.lanes;
-    int computing = schedule.m * schedule.n * product.accumulators / threads;
+    int computing = schedule.m * schedule.n *
+                    (product.accumulators + int{schedule.promotes(product)}) / threads;
     if (!schedule.usesWarpgroups())
       computing += (count(tiling.lhs().registers) + count(tiling.rhs().registers)) *
                    std::max(product.elementBytes, schedule.instruction->elementBytes ? 0 : 4) / 4;

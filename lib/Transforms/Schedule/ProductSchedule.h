@@ -13,12 +13,20 @@ struct OperandFacts {
   int vectorBytes = 0;
   bool suitsTensorMap = false;
   bool contiguousInDepth = false;
+  bool gathered = false;
 };
 
 /// A grouped product at its typical size.
 struct Product {
   int64_t groups = 0, rows = 0, columns = 0, depth = 0;
-  int elementBytes = 0, outputBytes = 0;
+  int elementBytes = 0;
+  /// Of an element of all outputs together, and of one in the buffers that they pass through.
+  int outputBytes = 0, stagedBytes = 0;
+  /// All groups have the same rows, and may differ in depth.
+  bool isBatch = false, raggedInDepth = false;
+  bool hasScales = false, quantizes = false;
+  /// Special functions that the epilogue evaluates for each element.
+  int specialFunctions = 0;
   int accumulators = 1;
   /// Tensors that the epilogue reads.
   int inputs = 0;
@@ -42,6 +50,10 @@ struct Schedule {
   int consumers() const { return warps[kRow] * warps[kColumn]; }
   MmaTiling tiling() const { return {instruction, {m, n}, warps, kPack}; }
   bool usesWarpgroups() const { return instruction->kind == MatrixInstruction::Kind::Warpgroup; }
+  /// Each step's sum goes to registers of its own before it joins the accumulator.
+  bool promotes(const Product &product) const {
+    return product.hasScales || instruction->losesPrecision;
+  }
   CopyEngine slowestEngine() const { return std::min(lhsCopy, weightCopy); }
 
   ScheduleAttr toAttr(MLIRContext *context) const;
@@ -64,6 +76,9 @@ struct Choice {
 /// at `op` why the nearest candidate is not legal.
 FailureOr<Choice> chooseSchedule(Operation *op, const Target &target, const Product &product,
                                  ScheduleAttr wanted);
+
+/// For the ops that only stream through memory: elementwise, combine and route.
+Choice chooseStreamingSchedule(Operation *op, const Target &target);
 
 /// Why the instruction and the warps cannot compute the tile. Empty if they can.
 std::string checkTiling(const Target &target, const Schedule &schedule, int elementBytes);

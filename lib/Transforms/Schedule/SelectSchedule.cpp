@@ -3,13 +3,16 @@
 #include "ProductSchedule.h"
 
 #include "tile/Analysis/Accesses.h"
-#include "tile/Analysis/ElementwiseTiling.h"
+
 #include "tile/Analysis/Facts.h"
+#include "tile/Analysis/ProductView.h"
+#include "tile/Dialect/Shapes.h"
 #include "tile/Dialect/TensorOps.h"
 #include "tile/Support/Int.h"
 #include "tile/Transforms/WorkgroupPasses.h"
 
 #include "mlir/AsmParser/AsmParser.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numeric>
 
@@ -20,9 +23,10 @@ namespace mlir::tile {
 
 using namespace mlir;
 using namespace mlir::tile;
+using Dim = FusedGemmOp::Dim;
 
 /// What a dynamic size is taken to be when nothing tells.
-constexpr int64_t kDefaultSize = 4096, kDefaultGroups = 8;
+constexpr int64_t kDefaultSize = 4096, kDefaultGroups = 8, kDefaultRaggedDepth = 1024;
 
 /// Relies on fully aligned rows where nobody has said otherwise. The runtime checks the promise.
 static void assumeAlignedRows(Value operand) {
@@ -40,37 +44,41 @@ static void assumeAlignedRows(Value operand) {
                       Builder(function).getI64IntegerAttr(bytes));
 }
 
-/// Tiles start at multiples of a vector along `depthDim` and `alignedDim`.
-static OperandFacts examine(Value operand, int depthDim, int alignedDim) {
-  auto type = cast<MemRefType>(operand.getType());
-  int dim = contiguousDim(type), bytes = bytesOf(type.getElementType());
-  if (dim < 0 || (dim != depthDim && dim != alignedDim))
-    return {bytes};
-  int64_t width =
-      std::gcd<int64_t>(knownAlignment(operand), knownSizeDivisor(operand, dim) * bytes);
-  return {static_cast<int>(width), suitsTensorMap(operand), dim == depthDim};
+/// Tiles start at multiples of a vector along K, and along `alignedDim` if there is one.
+static OperandFacts examine(const MappedOperand &operand, std::optional<unsigned> alignedDim) {
+  assumeAlignedRows(operand.memref);
+  int bytes = bytesOf(operand.type().getElementType());
+  OperandFacts facts{.vectorBytes = bytes,
+                     .contiguousInDepth = operand.runsAlong(Dim::kDepth),
+                     .gathered = operand.gather != nullptr};
+  if (facts.contiguousInDepth || (alignedDim && operand.runsAlong(*alignedDim))) {
+    int64_t extent = knownSizeDivisor(operand.memref, contiguousDim(operand.type())) * bytes;
+    facts.vectorBytes = static_cast<int>(std::gcd<int64_t>(knownAlignment(operand.memref), extent));
+    facts.suitsTensorMap = !facts.gathered && suitsTensorMap(operand.memref);
+  }
+  return facts;
 }
 
 /// Sorts the row counts into a handful of classes, states that the function is tuned for the
 /// class of its typical call, and returns the count that stands for that class.
-static int64_t tuneForRows(FusedGemmOp op, int64_t groups) {
+static int64_t tuneForRows(const ProductView &view, int64_t groups) {
   struct RowClass {
     int64_t most, typical;
   };
-  const std::array<RowClass, 5> classes{{{16, std::clamp<int64_t>(groups / 4, 2, 8)},
-                                         {12 * groups, 6 * groups},
-                                         {48 * groups, 32 * groups},
-                                         {192 * groups, 112 * groups},
+  const std::array<RowClass, 4> classes{{{16, std::clamp<int64_t>(groups / 4, 2, 8)},
+                                         {12 * groups, 8 * groups},
+                                         {384 * groups, 128 * groups},
                                          {INT32_MAX, 1024 * groups}}};
-  std::optional<int64_t> rows = typicalSize(op.getLhs(), 0);
-  if (!op.getLhs().getType().isDynamicDim(0) || !rows)
+  auto [memref, dim] = view.extent(Dim::kRow);
+  std::optional<int64_t> rows = typicalSize(memref, dim);
+  if (!cast<MemRefType>(memref.getType()).isDynamicDim(dim) || !rows)
     return rows.value_or(classes.back().typical);
 
   int64_t fewest = 0;
   for (RowClass rowClass : classes) {
     if (*rows <= rowClass.most) {
-      ImplicitLocOpBuilder builder(op.getLoc(), op);
-      Int actual(builder, builder.createOrFold<memref::DimOp>(op.getLhs(), 0));
+      ImplicitLocOpBuilder builder(view.op->getLoc(), view.op);
+      Int actual(builder, builder.createOrFold<memref::DimOp>(memref, dim));
       PreferOp::create(builder, (actual >= fewest) & (actual <= rowClass.most));
       return rowClass.typical;
     }
@@ -79,87 +87,66 @@ static int64_t tuneForRows(FusedGemmOp op, int64_t groups) {
   return *rows;
 }
 
-static LogicalResult schedule(FusedGemmOp op, const Target &target, ScheduleAttr wanted) {
-  Type element = op.getLhs().getType().getElementType();
-  if (bytesOf(element) == 1)
-    return op.emitError() << "expected f16, bf16 or f32 operands for " << target.name << ", found "
-                          << element;
-  assumeAlignedRows(op.getLhs());
-  llvm::for_each(op.getWeights(), assumeAlignedRows);
-
-  int depthDim = op.getTransposeB() ? 2 : 1, columnDim = 3 - depthDim;
-  Value first = op.getWeights().front();
-  int64_t groups = std::max<int64_t>(1, typicalSize(first, 0).value_or(kDefaultGroups));
-  auto output = cast<MemRefType>(op.getInit().getType());
-  Product product{
-      .groups = groups,
-      .rows = tuneForRows(op, groups),
-      .columns = typicalSize(first, columnDim).value_or(kDefaultSize),
-      .depth =
-          typicalSize(op.getLhs(), 1).value_or(typicalSize(first, depthDim).value_or(kDefaultSize)),
-      .elementBytes = bytesOf(element),
-      .outputBytes = bytesOf(output.getElementType()),
-      .accumulators = static_cast<int>(op.getWeights().size()),
-      .inputs = static_cast<int>(op.getInputs().size()),
-      // A group may start at any row.
-      .lhs = examine(op.getLhs(), 1, -1),
-      .weights = examine(first, depthDim, columnDim),
-      .outputSuitsTensorMap = suitsTensorStore(op.getInit()),
-      .transposesOutput = (contiguousDim(output) == 0) != op.getTranspose()};
-  for (Value other : op.getWeights().drop_front()) {
-    OperandFacts facts = examine(other, depthDim, columnDim);
+static Product describe(const ProductView &view) {
+  auto typical = [&](unsigned dim, int64_t otherwise) {
+    return typicalSize(view.extent(dim).first, view.extent(dim).second).value_or(otherwise);
+  };
+  Product product{.groups = std::max<int64_t>(1, typical(Dim::kGroup, kDefaultGroups)),
+                  .columns = typical(Dim::kColumn, kDefaultSize),
+                  .depth = typical(Dim::kDepth, kDefaultSize),
+                  .elementBytes = bytesOf(view.lhs.type().getElementType()),
+                  .isBatch = view.ragged != ProductView::Ragged::Rows,
+                  .raggedInDepth = view.ragged == ProductView::Ragged::Depth,
+                  .hasScales = view.lhsScale.memref != nullptr,
+                  .quantizes = view.outputScale.memref != nullptr,
+                  .accumulators = static_cast<int>(view.weights.size()),
+                  .inputs = static_cast<int>(view.inputs.size())};
+  product.rows = product.isBatch ? product.groups * typical(Dim::kRow, kDefaultSize)
+                                 : tuneForRows(view, product.groups);
+  // One kernel serves every token count of a weight gradient.
+  if (product.raggedInDepth)
+    product.depth = kDefaultRaggedDepth;
+  // A group of ragged rows may start anywhere.
+  product.lhs =
+      examine(view.lhs, product.isBatch ? std::optional<unsigned>(Dim::kRow) : std::nullopt);
+  product.weights = examine(view.weights.front(), Dim::kColumn);
+  for (const MappedOperand &other : llvm::drop_begin(view.weights)) {
+    OperandFacts facts = examine(other, Dim::kColumn);
     product.weights.vectorBytes = std::min(product.weights.vectorBytes, facts.vectorBytes);
     product.weights.suitsTensorMap &= facts.suitsTensorMap;
+    product.weights.contiguousInDepth &= facts.contiguousInDepth;
   }
 
-  FailureOr<Choice> choice = chooseSchedule(op, target, product, wanted);
-  if (failed(choice))
-    return failure();
-  op.setScheduleAttr(choice->schedule.toAttr(op.getContext()));
-  op->setAttr("reason", StringAttr::get(op.getContext(), choice->reason));
-  return success();
+  product.transposesOutput = view.outputs.front().runsAlong(Dim::kRow);
+  product.outputSuitsTensorMap = !product.quantizes;
+  llvm::SmallDenseSet<Type> stagedTypes;
+  for (const MappedOperand &output : view.outputs) {
+    Type element = output.type().getElementType();
+    product.outputBytes += bytesOf(element);
+    if (stagedTypes.insert(element).second)
+      product.stagedBytes += product.quantizes ? 4 : bytesOf(element);
+    product.outputSuitsTensorMap &=
+        suitsTensorStore(output.memref) &&
+        output.runsAlong(product.transposesOutput ? Dim::kRow : Dim::kColumn);
+  }
+  for (Operation &step : view.op->getRegion(0).front())
+    product.specialFunctions +=
+        isa<SiluOp>(step) ? 2 : int{isa<math::MathDialect>(step.getDialect())};
+  return product;
 }
 
-/// One tile to a block, and a power of two: two vectors for each thread, or less if that covers
-/// the work.
-static void schedule(ElementwiseOp op, const Target &target) {
-  constexpr int kWarps = 4, kTransposedSide = 64, kShortestRun = 64;
-  ElementwiseTiling tiling(op);
-  auto output = cast<MemRefType>(op.getInit().getType());
-  auto sizeOf = [&](int dim) -> int64_t {
-    if (tiling.flat)
-      return dim == kRow ? 1 : output.hasStaticShape() ? output.getNumElements() : INT32_MAX;
-    if (tiling.dims[dim] < 0)
-      return 1;
-    return output.isDynamicDim(tiling.dims[dim]) ? INT32_MAX : output.getDimSize(tiling.dims[dim]);
-  };
-  auto fit = [](int64_t size, int most) {
-    return static_cast<int>(
-        std::min<uint64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(size, 1)), most));
-  };
+static void record(Operation *op, const Choice &choice) {
+  op->setAttr("schedule", choice.schedule.toAttr(op->getContext()));
+  op->setAttr("reason", StringAttr::get(op->getContext(), choice.reason));
+}
 
-  int widest = 2;
-  for (Type type : op->getOperandTypes())
-    widest = std::max(widest, bytesOf(getElementTypeOrSelf(type)));
-  int perWarp = target.lanes * kVectorBytes / widest * (op.getInputs().size() > 1 ? 1 : 2);
-  int most = kWarps * perWarp, columns = fit(sizeOf(kColumn), most);
-  if (tiling.transposes) {
-    columns = std::min(columns, kTransposedSide);
-    most = std::max(most, kTransposedSide * kTransposedSide / widest);
-  } else if (sizeOf(kRow) > 1) {
-    // Narrower and taller tiles waste less past the end of each row.
-    while (columns > kShortestRun && sizeOf(kColumn) % columns != 0 &&
-           (columns > 256 || sizeOf(kColumn) % kShortestRun == 0))
-      columns /= 2;
-  }
-  int rows = fit(sizeOf(kRow), most / columns);
-  Schedule schedule{.instruction = &target.instructions.back(),
-                    .m = rows,
-                    .n = columns,
-                    .k = 1,
-                    .warps = {1, std::clamp(rows * columns / perWarp, 1, kWarps)}};
-  op->setAttr("schedule", schedule.toAttr(op.getContext()));
-  op->setAttr("reason", StringAttr::get(op.getContext(), "one tile for each block"));
+static LogicalResult schedule(const ProductView &view, const Target &target, ScheduleAttr wanted) {
+  if (failed(checkOperandType(view.op, target, view.lhs.type().getElementType())))
+    return failure();
+  FailureOr<Choice> choice = chooseSchedule(view.op, target, describe(view), wanted);
+  if (succeeded(choice))
+    record(view.op, *choice);
+  return choice;
 }
 
 /// A hand-written program has its tiles, so only its instruction and its warps are left to choose.
@@ -229,15 +216,18 @@ struct SelectSchedule : tile::impl::TileSelectScheduleBase<SelectSchedule> {
     if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
       return op->emitOpError("expected memrefs, found tensors; run --tile-fuse and "
                              "--tile-bufferize first");
-    if (!isa<FusedGemmOp, ElementwiseOp, LaunchOp>(op))
+    if (!isFusedOp(op) && !isa<LaunchOp>(op))
       return op->emitOpError("expected to be inside a 'tile.launch'");
     const Target *chip = target.empty() ? targetOf(op) : findTarget(target);
     if (!chip)
       return op->emitError() << "expected one of the targets " << listTargets() << ", found '"
                              << target << "'";
     getOperation()->setAttr(TileDialect::kTargetAttr, StringAttr::get(&getContext(), chip->name));
-    if (auto elementwise = dyn_cast<ElementwiseOp>(op)) {
-      schedule(elementwise, *chip);
+    if (isa<ElementwiseOp, FusedCombineOp, FusedRouteOp>(op)) {
+
+      if (auto combine = dyn_cast<FusedCombineOp>(op))
+        assumeAlignedRows(combine.getValues());
+      record(op, chooseStreamingSchedule(op, *chip));
       return success();
     }
 
@@ -257,7 +247,7 @@ struct SelectSchedule : tile::impl::TileSelectScheduleBase<SelectSchedule> {
     }
     if (auto launch = dyn_cast<LaunchOp>(op))
       return schedule(launch, *chip, wanted);
-    return schedule(cast<FusedGemmOp>(op), *chip, wanted);
+    return schedule(ProductView(op), *chip, wanted);
   }
 };
 

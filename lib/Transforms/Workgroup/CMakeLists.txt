@@ -7,6 +7,5 @@ add_tile_library(TileWorkgroupTransforms
   PadShared.cpp
   PipelineLoops.cpp
   SpecializeWarps.cpp
-  ToWorkgroups.cpp
   TrimRows.cpp
-  LINK TileAnalysis TileSchedule MLIRPass)
+  LINK TileAnalysis TileSchedule TileToWorkgroups MLIRPass)

@@ -1,0 +1,63 @@
+#include "tile/Analysis/ProductView.h"
+
+#include "tile/Analysis/Facts.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+int MappedOperand::find(unsigned dim) const {
+  std::optional<unsigned> position = map.getResultPosition(getAffineDimExpr(dim, map.getContext()));
+  return position ? static_cast<int>(*position) : -1;
+}
+
+bool MappedOperand::runsAlong(unsigned dim) const {
+  return find(dim) >= 0 && find(dim) == contiguousDim(type()) && !(gather && dim == gatheredDim);
+}
+
+ProductView::ProductView(Operation *op) : op(op) {
+  auto batch = dyn_cast<FusedBatchGemmOp>(op);
+  auto grouped = dyn_cast<FusedGemmOp>(op);
+  SmallVector<AffineMap> maps = batch ? batch.getOperandMaps() : grouped.getOperandMaps();
+  auto one = [&](OpOperand &operand, Value gather = nullptr) {
+    return MappedOperand{operand.get(), maps[operand.getOperandNumber()], gather,
+                         batch ? FusedGemmOp::kDepth : FusedGemmOp::kRow};
+  };
+  auto all = [&](MutableOperandRange operands) {
+    return llvm::map_to_vector<2>(operands, [&](OpOperand &operand) { return one(operand); });
+  };
+  if (batch) {
+    ends = batch.getEnds();
+    ragged = ends ? Ragged::Depth : Ragged::Nothing;
+    lhs = one(batch.getLhsMutable(), batch.getLhsRows());
+    weights = {one(batch.getRhsMutable(), batch.getRhsRows())};
+    inputs = all(batch.getInputsMutable());
+    outputs = {one(batch.getInitMutable())};
+    return;
+  }
+  ends = grouped.getEnds();
+  lhs = one(grouped.getLhsMutable(), grouped.getLhsRows());
+  if (grouped.getLhsScale())
+    lhsScale = one(grouped.getLhsScaleMutable()[0], lhs.gather);
+  if (grouped.getInitScale())
+    outputScale = one(grouped.getInitScaleMutable()[0]);
+  weights = all(grouped.getWeightsMutable());
+  weightScales = all(grouped.getWeightScalesMutable());
+  inputs = all(grouped.getInputsMutable());
+  outputs = all(grouped.getInitsMutable());
+}
+
+std::pair<Value, int> ProductView::extent(unsigned dim) const {
+  std::pair<Value, int> found;
+  for (const MappedOperand *operand : {&lhs, &weights.front(), &outputs.front()}) {
+    if (operand->find(dim) < 0)
+      continue;
+    std::pair<Value, int> own{operand->memref, operand->find(dim)};
+    if (operand->gather && operand->gatheredDim == dim)
+      own = {operand->gather, 0};
+    if (!cast<MemRefType>(own.first.getType()).isDynamicDim(own.second))
+      return own;
+    if (!found.first)
+      found = own;
+  }
+  return found;
+}

@@ -1,0 +1,7 @@
+add_tile_library(TileToWorkgroups
+  KernelWriter.cpp
+  ToWorkgroups.cpp
+  WriteElementwise.cpp
+  WriteProduct.cpp
+  WriteRouting.cpp
+  LINK TileAnalysis MLIRPass)
