@@ -30,6 +30,8 @@ struct GlobalAddress {
   Int offset;
   /// Whether to touch the memory at all.
   Int inside;
+  /// Further elements, the same in all threads. Null unless the vendor `hasScalarOffsets`.
+  Value shift = nullptr;
 };
 
 class KernelEmitter {
@@ -70,6 +72,8 @@ protected:
 
   /// The type of `GlobalAddress::offset`.
   virtual Type offsetType() { return builder.getIndexType(); }
+  /// Whether an access can add a `GlobalAddress::shift`, so that a loop need not move its window.
+  virtual bool hasScalarOffsets() { return false; }
   /// Lets a vendor state what its addressing needs of a window.
   virtual void checkWindow(GlobalAccess) {}
   /// Gives zeros where the address is not inside.
@@ -93,6 +97,8 @@ protected:
   virtual Value packMatrix(ArrayRef<Value> registers) { return pack(registers); }
   virtual Registers unpackMatrix(Value matrix) { return unpack(matrix); }
   virtual Value multiply(Value lhs, Value rhs, Value accumulator) = 0;
+  /// Comes between the op's steps along K.
+  virtual void separateSteps(MmaOp) {}
   /// How many registers of an accumulator pass through a loop as one value.
   virtual int carriedWidth() { return 1; }
 

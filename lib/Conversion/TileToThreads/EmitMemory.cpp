@@ -148,6 +148,23 @@ Int KernelEmitter::loadInteger(Value memref, ArrayRef<Int> indices, Int inside) 
           unpack(loadGlobal({start, offset, inside}, VectorType::get(1, elementOf(memref))))[0]};
 }
 
+/// The dimension that the loop around `op` walks, if all of it is within a 32-bit offset's reach.
+static std::optional<int> shortWalkedDim(GlobalAccess op) {
+  constexpr int64_t kReach = 1 << 30;
+  MemRefType type = op.getMemref().getType();
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  if (!loop || op.getGather() || type.getElementType().isInteger(1))
+    return std::nullopt;
+  for (int dim : op.getDims()) {
+    if (dim < 0 || loop.isDefinedOutsideOfLoop(op.getIndices()[dim]) || type.isDynamicDim(dim))
+      continue;
+    int64_t stride = type.getStridesAndOffset().first[dim];
+    if (stride > 0 && type.getDimSize(dim) <= kReach / bytesOf(type.getElementType()) / stride)
+      return dim;
+  }
+  return std::nullopt;
+}
+
 /// The addresses of one thread in the window of an op.
 class KernelEmitter::GlobalAddresses {
 public:
@@ -160,6 +177,9 @@ public:
       origin.front() = origin.front().like(0);
     else
       emitter.checkWindow(op);
+    if (std::optional<int> dim = emitter.hasScalarOffsets() ? shortWalkedDim(op) : std::nullopt)
+      shift = std::exchange(origin[*dim], origin[*dim].like(0)).toI32() *
+              emitter.stride(op.getMemref(), *dim).toI32();
     window = emitter.window(op.getMemref(), origin);
     Type offsets = op.getGather() ? emitter.builder.getIndexType() : emitter.offsetType();
     for (int dim : op.getDims())
@@ -186,7 +206,7 @@ public:
     return {window,
             along(kRow) + along(kColumn) + strides[kRow] * step[kRow] +
                 strides[kColumn] * step[kColumn],
-            inside};
+            inside, shift};
   }
 
 private:

@@ -262,6 +262,44 @@ func.func @conditional_async_copy(%i: index, %x: memref<64x64xf16>) attributes {
 // -----
 
 !buffer = !tile.shared<64x64xf16, #tile.banks<row_major>>
+func.func @commit_without_acquire(%i: index) attributes {tile.target = "sm_80"} {
+  tile.launch %i attributes {schedule = #tile.schedule<warps = [1, 1]>} {
+  ^bb0(%block: index):
+    %ring = tile.ring : !tile.ring<2 of !buffer>
+    // expected-error @+1 {{expected the latest 'tile.acquire' to be of its ring and in its block}}
+    tile.commit %ring : !tile.ring<2 of !buffer>
+  }
+  return
+}
+
+// -----
+
+func.func @turn_without_roles(%i: index) attributes {tile.target = "sm_90a"} {
+  tile.launch %i attributes {schedule = #tile.schedule<warps = [1, 1]>} {
+  ^bb0(%block: index):
+    // expected-error @+1 {{expected roles, and two 'turns' in the schedule}}
+    tile.pass_turn
+  }
+  return
+}
+
+// -----
+
+!wide = !tile.fragment<1x64xf32, #tile.registers<register = [], lane = [32: column 1], warp = [2: column 32]>>
+func.func @row_across_warps(%i: index) attributes {tile.target = "sm_80"} {
+  tile.launch %i attributes {schedule = #tile.schedule<warps = [1, 2]>} {
+  ^bb0(%block: index):
+    %zero = arith.constant 0.0 : f32
+    %f = tile.splat %zero : !wide
+    // expected-error @+1 {{expected each row to lie within one warp}}
+    %peak = tile.row_peak %f columns %i : !wide
+  }
+  return
+}
+
+// -----
+
+!buffer = !tile.shared<64x64xf16, #tile.banks<row_major>>
 func.func @chosen_buffer(%i: index, %x: memref<64x64xf16>) attributes {tile.target = "sm_80"} {
   tile.launch %i attributes {schedule = #tile.schedule<warps = [1, 1]>} {
   ^bb0(%block: index):

@@ -176,17 +176,54 @@ func.func @diagonal(%x: memref<8x8xf32>, %s: !tile.shared<8x8xf32>, %i: index) {
 
 // -----
 
-func.func @rows_stored_on_each_other(%x: memref<8x8xf32>, %f: !tile.fragment<8x8xf32>, %i: index) {
+func.func @rows_stored_on_each_other(%x: memref<8x8xf32>, %s: !tile.shared<8x8xf32>, %i: index) {
   // expected-error @+1 {{expected a repeated dimension to have size 1}}
-  tile.store %f to %x[%i, %i] {dims = array<i32: -1, 1>} : !tile.fragment<8x8xf32> to memref<8x8xf32>
+  tile.copy_out %s to %x[%i, %i] {dims = array<i32: -1, 1>} : !tile.shared<8x8xf32> to memref<8x8xf32>
   return
 }
 
 // -----
 
 func.func @read_of_another_shape(%s: !tile.shared<8x8xf32>) {
-  // expected-error @+1 {{have same shape and element type}}
+  // expected-error @+1 {{expected a buffer of the result's shape and element type}}
   %f = tile.read %s : !tile.shared<8x8xf32> to !tile.fragment<8x4xf32>
+  return
+}
+
+// -----
+
+func.func @write_of_another_shape(%f: !tile.fragment<8x8xf32>, %s: !tile.shared<8x4xf32>) {
+  // expected-error @+1 {{have same shape and element type}}
+  tile.write %f to %s : !tile.fragment<8x8xf32> to !tile.shared<8x4xf32>
+  return
+}
+
+// -----
+
+func.func @gathered_store(%x: memref<8x8xf32>, %rows: memref<8xi32>, %f: !tile.fragment<8x8xf32>, %i: index) {
+  // expected-error @+1 {{expected 'gather' only on a read}}
+  tile.store %f to %x[%i, %i] gather(%rows : memref<8xi32>) : !tile.fragment<8x8xf32> to memref<8x8xf32>
+  return
+}
+
+// -----
+
+func.func @peak_of_halves(%f: !tile.fragment<8x8xf16>, %i: index) {
+  // expected-error @+1 {{expected f32 elements}}
+  %peak = tile.row_peak %f columns %i : !tile.fragment<8x8xf16>
+  return
+}
+
+// -----
+
+func.func @too_few_counters(%ids: memref<8x1xi32>, %out: memref<8xi32>, %i: index) {
+  tile.launch %i {
+  ^bb0(%block: index):
+    %counters = tile.alloc : !tile.shared<2x8xi32>
+    // expected-error @+1 {{2x(E + 1) i32 counters}}
+    tile.sort_slots %ids, %out, %out, %ids, %out, %counters
+        : memref<8x1xi32>, memref<8xi32>, memref<8xi32>, memref<8x1xi32>, memref<8xi32>, !tile.shared<2x8xi32>
+  }
   return
 }
 

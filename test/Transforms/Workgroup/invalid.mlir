@@ -38,6 +38,22 @@ func.func @tile_for_no_instruction(%i: index) attributes {tile.target = "sm_80"}
 
 // -----
 
+!operand = !tile.shared<64x64xf16>
+!sums = !tile.fragment<64x64xf32>
+func.func @complete_schedule_for_other_tiles(%i: index) attributes {tile.target = "sm_90a"} {
+  tile.launch %i attributes {schedule = #tile.schedule<warps = [1, 1], mma = "wgmma", k_pack = 1, stages = 1, cluster = 1, blocks = 1, band = 1, buffers = 1>} {
+  ^bb0(%block: index):
+    %zero = arith.constant 0.0 : f32
+    %a = tile.alloc : !operand
+    %zeros = tile.splat %zero : !sums
+    // expected-error @+1 {{does not fit 'wgmma' on the schedule's warps}}
+    %sums = tile.mma %a, %a, %zeros : !operand, !operand, !sums
+  }
+  return
+}
+
+// -----
+
 func.func @too_much_shared_memory(%i: index) attributes {tile.target = "sm_80"} {
   // expected-error @+1 {{needs 262144 bytes of shared memory, and 166912 are available on sm_80}}
   tile.launch %i attributes {schedule = #tile.schedule<warps = [1, 1]>} {
