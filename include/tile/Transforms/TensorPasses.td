@@ -6,19 +6,21 @@ include "mlir/Pass/PassBase.td"
 def TileFuse : Pass<"tile-fuse", "::mlir::ModuleOp"> {
   let summary = "Turns each chain of tensor ops into one op, which becomes one kernel";
   let description = [{
-    A product and the elementwise ops that follow it become a `tile.fused_gemm`. Any other chain
-    becomes a `tile.elementwise`. Broadcasts and transposes turn into indexing maps, and slices
-    move to the chain's operands. So a product that is read through two column slices, as in
-    SwiGLU, becomes one op with two slices of the weights.
+    A product or a combine, and the elementwise ops that follow it, become a `tile.fused_gemm`, a
+    `tile.fused_batch_gemm` or a `tile.fused_combine`. Any other chain becomes a `tile.elementwise`.
+    Broadcasts and transposes turn into indexing maps, and slices move to the chain's operands. So
+    a product that is read through two column slices, as in SwiGLU, becomes one op with two slices
+    of the weights. A product takes over the gathers of its operands.
 
     A value reaches memory only if it is returned, multiplied, or needed by two kernels. Every
-    result of a function is written by a fused op of its own.
+    result of a function and every part of a `tensor.concat` is written by a fused op. A
+    `linalg.transpose` that remains is a view.
 
     A function with no tile op and no elementwise op on tensors is left alone. In any other, an op
     that cannot be fused is an error.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect",
-                           "::mlir::tile::TileDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect", "::mlir::tile::TileDialect"];
   let options = [Option<"onlyTileFunctions", "only-tile-functions", "bool", "false",
                         "Leave alone every function that has no tile op">];
 }

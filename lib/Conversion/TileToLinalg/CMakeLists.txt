@@ -1,3 +1,5 @@
 add_tile_library(TileToLinalg
+  Products.cpp
+  Routing.cpp
   TileToLinalg.cpp
   LINK TileDialect MLIRControlFlowDialect MLIRLinalgDialect MLIRPass MLIRSCFDialect)

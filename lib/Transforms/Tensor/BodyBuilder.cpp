@@ -2,7 +2,8 @@
 
 #include "tile/Dialect/TensorOps.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -48,14 +49,15 @@ Value BodyBuilder::convertFloat(Location convertLoc, Value value, Type type) {
   return type.isF32() ? value : arith::TruncFOp::create(*this, convertLoc, type, value);
 }
 
-void BodyBuilder::yield(Value result) {
-  YieldOp::create(*this, loc, result);
+void BodyBuilder::yield(ValueRange results) {
+  YieldOp::create(*this, loc, results);
   eraseDeadOps(*body);
 
   BitVector unused(body->getNumArguments());
   size_t kept = 0;
   for (size_t index : llvm::seq(inputs.size())) {
-    if (body->getArgument(numAccumulators + index).use_empty()) {
+    Value element = body->getArgument(numAccumulators + index);
+    if (element.use_empty() && !keptElements.contains(element)) {
       unused.set(numAccumulators + index);
       continue;
     }
@@ -67,10 +69,13 @@ void BodyBuilder::yield(Value result) {
   body->eraseArguments(unused);
 }
 
-ElementwiseOp BodyBuilder::createElementwise(OpBuilder &outer, Value result, Value init) {
+ElementwiseOp BodyBuilder::createElementwise(OpBuilder &outer, Value result, Value init,
+                                             Value initScale) {
   yield(result);
-  auto op =
-      ElementwiseOp::create(outer, loc, init.getType(), inputs, init, Value(), getInputMaps());
+  SmallVector<Type> types = {init.getType()};
+  if (initScale)
+    types.push_back(initScale.getType());
+  auto op = ElementwiseOp::create(outer, loc, types, inputs, init, initScale, getInputMaps());
   moveInto(op.getRegion());
   return op;
 }
@@ -80,6 +85,15 @@ Value tile::createCopy(OpBuilder &builder, HostSizes &sizes, Value tensor, Ranke
   Value element = body.read(tensor, builder.getMultiDimIdentityMap(type.getRank()));
   Value init = createEmpty(builder, tensor.getLoc(), sizes, type, sizes.of(tensor));
   return body.createElementwise(builder, element, init).getResult(0);
+}
+
+Value tile::createTransposedView(OpBuilder &builder, Location loc, HostSizes &sizes, Value tensor,
+                                 ArrayRef<int64_t> permutation) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  Value init =
+      createEmpty(builder, loc, sizes, type.clone(applyPermutation(type.getShape(), permutation)),
+                  applyPermutation(sizes.of(tensor), permutation));
+  return linalg::TransposeOp::create(builder, loc, tensor, init, permutation)->getResult(0);
 }
 
 Value tile::createEmpty(OpBuilder &builder, Location loc, HostSizes &sizes, RankedTensorType type,

@@ -18,14 +18,17 @@ public:
   /// The element of `tensor` that `map` selects.
   Value read(Value tensor, AffineMap map);
 
+  /// Keeps the input that `element` was read from, even if nothing uses it.
+  void keep(Value element) { keptElements.insert(element); }
+
   /// Copies a scalar op, with one copy for equal constants and with SiLU widened to f32.
   void append(Operation &op, IRMapping &mapping);
 
   /// Converts between float types, with one rounding at most.
   Value convertFloat(Location convertLoc, Value value, Type type);
 
-  /// Ends the body, and drops the ops and inputs that `result` does not need.
-  void yield(Value result);
+  /// Ends the body, and drops the ops and inputs that `results` do not need.
+  void yield(ValueRange results);
 
   /// These three apply after `yield`.
   ArrayRef<Value> getInputs() const { return inputs; }
@@ -33,7 +36,7 @@ public:
   void moveInto(Region &region) { region.push_back(body.release()); }
 
   /// Yields `result` and makes the body that of a new op.
-  ElementwiseOp createElementwise(OpBuilder &outer, Value result, Value init);
+  ElementwiseOp createElementwise(OpBuilder &outer, Value result, Value init, Value initScale = {});
 
 private:
   Location loc;
@@ -43,10 +46,15 @@ private:
   SmallVector<AffineMap> maps;
   DenseMap<std::pair<Value, AffineMap>, Value> elements;
   DenseMap<Attribute, Value> constants;
+  DenseSet<Value> keptElements;
 };
 
 /// A `tile.elementwise` that copies `tensor` to a new one of the given type.
 Value createCopy(OpBuilder &builder, HostSizes &sizes, Value tensor, RankedTensorType type);
+
+/// A `linalg.transpose`, which after fusion stands for a view.
+Value createTransposedView(OpBuilder &builder, Location loc, HostSizes &sizes, Value tensor,
+                           ArrayRef<int64_t> permutation);
 
 /// A `tensor.empty` of the given type and sizes.
 Value createEmpty(OpBuilder &builder, Location loc, HostSizes &sizes, RankedTensorType type,

@@ -29,8 +29,8 @@ struct FusedOpModel : DstBufferizableOpInterfaceExternalModel<FusedOpModel<Fused
       buffers.push_back(*buffer);
     }
     auto onBuffers = FusedOp::create(rewriter, op->getLoc(), TypeRange{}, buffers, op->getAttrs());
-    rewriter.inlineRegionBefore(op->getRegion(0), onBuffers.getRegion(),
-                                onBuffers.getRegion().end());
+    for (auto [from, to] : llvm::zip_equal(op->getRegions(), onBuffers->getRegions()))
+      rewriter.inlineRegionBefore(from, to, to.end());
     replaceOpWithBufferizedValues(rewriter, op, onBuffers.getDpsInitsMutable().getAsOperandRange());
     return success();
   }
@@ -53,6 +53,9 @@ void tile::registerTileBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, TileDialect *) {
     EqualEndsOp::attachInterface<EqualEndsModel>(*context);
     FusedGemmOp::attachInterface<FusedOpModel<FusedGemmOp>>(*context);
+    FusedBatchGemmOp::attachInterface<FusedOpModel<FusedBatchGemmOp>>(*context);
+    FusedRouteOp::attachInterface<FusedOpModel<FusedRouteOp>>(*context);
+    FusedCombineOp::attachInterface<FusedOpModel<FusedCombineOp>>(*context);
     ElementwiseOp::attachInterface<FusedOpModel<ElementwiseOp>>(*context);
   });
 }

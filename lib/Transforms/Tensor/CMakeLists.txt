@@ -3,12 +3,14 @@ add_tile_library(TileTensorTransforms
   BodyBuilder.cpp
   BufferizationModels.cpp
   Bufferize.cpp
+  Epilogues.cpp
   Fuse.cpp
   FusionPlan.cpp
   HostSizes.cpp
   Normalize.cpp
+  Products.cpp
   SizeChecks.cpp
   TypeSupport.cpp
   Workspace.cpp
-  LINK TileDialect MLIRAffineDialect MLIRBufferizationTransforms MLIRControlFlowDialect
+  LINK TileDialect MLIRAffineDialect MLIRAnalysis MLIRBufferizationTransforms MLIRControlFlowDialect
        MLIRFuncDialect MLIRLinalgDialect MLIRMemRefDialect MLIRPass MLIRTensorTransforms)

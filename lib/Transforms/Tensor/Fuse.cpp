@@ -3,10 +3,12 @@
 #include "BodyBuilder.h"
 #include "FusionPlan.h"
 #include "Normalize.h"
+#include "Products.h"
 #include "TypeSupport.h"
-#include "tile/Dialect/TensorOps.h"
 #include "tile/Transforms/TensorPasses.h"
 
+#include "mlir/Analysis/TopologicalSortUtils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Verifier.h"
 
 namespace mlir::tile {
@@ -23,12 +25,13 @@ namespace {
 class KernelBuilder {
 public:
   KernelBuilder(const KernelPlan &plan, HostSizes &sizes)
-      : plan(plan), sizes(sizes), output(plan.root->tensor),
+      : plan(plan), sizes(sizes), output(plan.getOutput()),
         type(cast<RankedTensorType>(output.getType())),
         loc((plan.accumulators.empty() ? output : plan.accumulators.back()->tensor).getLoc()),
         builder(output.getDefiningOp()), body(loc, getNumAccumulators()) {}
 
-  Value build();
+  /// Returns a value for each root of the plan, in the order of the program, and then its scale.
+  SmallVector<Value> build();
 
 private:
   /// Stands for the group in an access. Grouped kernels have two dimensions at most.
@@ -37,14 +40,18 @@ private:
   /// Only `tile.fused_gemm` knows groups, so a kernel that reads by group but multiplies nothing
   /// still has one product, with K = 0.
   unsigned getNumAccumulators() const {
-    return plan.ends ? std::max<unsigned>(1, plan.accumulators.size()) : 0;
+    return std::max<unsigned>(plan.ends ? 1 : 0, plan.accumulators.size());
   }
 
-  Value buildBody();
+  SmallVector<Value> buildBody();
+  Value createInit(Value tensor);
   Value getScalar(const Element &element);
   Value read(Value tensor, const Access &access);
-  Value sliceWeights(const Element &product);
-  Value buildGemm(Value result, Value init);
+  Value sliceColumns(GroupedGemmOp op, Value weights, const Axis &columns);
+  Axis toBlocks(const Axis &columns);
+  Operation *buildGemm(ValueRange inits, Value initScale);
+  Operation *buildSum(Operation *sum, Value init);
+  Value buildGroupedVector();
 
   const KernelPlan &plan;
   HostSizes &sizes;
@@ -91,9 +98,11 @@ Value KernelBuilder::getScalar(const Element &element) {
   return scalars[&element] = read(expand.getValues(), access);
 }
 
-Value KernelBuilder::buildBody() {
-  for (auto [index, product] : llvm::enumerate(llvm::reverse(plan.accumulators)))
-    scalars[product] = body.getAccumulator(index);
+SmallVector<Value> KernelBuilder::buildBody() {
+  // All sums are f32, but a gather has the type of its input.
+  for (auto [index, sum] : llvm::enumerate(llvm::reverse(plan.accumulators)))
+    scalars[sum] =
+        body.convertFloat(loc, body.getAccumulator(index), getElementTypeOrSelf(sum->tensor));
 
   for (const Element *element : llvm::reverse(plan.inlined)) {
     auto operands = llvm::map_to_vector(element->operands,
@@ -109,73 +118,147 @@ Value KernelBuilder::buildBody() {
       body.append(op, mapping);
     scalars[element] = mapping.lookup(elementwise.getBody()->getTerminator()->getOperand(0));
   }
-  return getScalar(*plan.root);
+  return llvm::map_to_vector(llvm::reverse(plan.roots),
+                             [&](Element *root) { return getScalar(*root); });
 }
 
-Value KernelBuilder::sliceWeights(const Element &product) {
-  auto op = product.tensor.getDefiningOp<GroupedGemmOp>();
+Value KernelBuilder::createInit(Value tensor) {
+  return createEmpty(builder, loc, sizes, cast<RankedTensorType>(tensor.getType()),
+                     sizes.of(tensor));
+}
+
+Value KernelBuilder::sliceColumns(GroupedGemmOp op, Value weights, const Axis &columns) {
   Access access = getWholeAccess(3);
-  access[op.getWeightsColumnDim()] = product.access[1];
-  return createSlice(builder, op.getLoc(), sizes, op.getWeights(), access);
+  access[op.getWeightsColumnDim()] = columns;
+  return createSlice(builder, op.getLoc(), sizes, weights, access);
 }
 
-Value KernelBuilder::buildGemm(Value result, Value init) {
-  Value lhs;
-  SmallVector<Value> weights;
+Axis KernelBuilder::toBlocks(const Axis &columns) {
+  if (columns.isWhole())
+    return columns;
+  return {columns.dim, sizes.countBlocks(columns.offset), columns.stride,
+          sizes.countBlocks(columns.size)};
+}
+
+Operation *KernelBuilder::buildGemm(ValueRange inits, Value initScale) {
+  Factor lhs;
+  SmallVector<Value> weights, weightScales;
   bool transposeB = false;
   if (plan.accumulators.empty()) {
-    SmallVector<OpFoldResult> shape = sizes.of(init);
+    SmallVector<OpFoldResult> shape = sizes.of(inits.front());
     OpFoldResult zero = sizes.constant(0);
     auto createOperand = [&](ArrayRef<OpFoldResult> operandShape) {
       return tensor::EmptyOp::create(builder, loc, operandShape, builder.getF32Type());
     };
-    lhs = createOperand({shape[plan.rowDim], zero});
+    lhs.tensor = createOperand({shape[plan.rowDim], zero});
     weights.push_back(createOperand({sizes.of(plan.ends)[0], zero, shape[1 - plan.rowDim]}));
-  } else {
-    auto product = plan.accumulators.front()->tensor.getDefiningOp<GroupedGemmOp>();
-    lhs = product.getLhs();
-    transposeB = product.getTransposeB();
-    for (const Element *accumulator : llvm::reverse(plan.accumulators))
-      weights.push_back(sliceWeights(*accumulator));
   }
-  body.yield(result);
-  auto op = FusedGemmOp::create(builder, loc, init.getType(), lhs, weights, plan.ends, Value(),
-                                Value(), ValueRange(), body.getInputs(), init, Value(),
-                                body.getInputMaps(), transposeB,
-                                /*transpose=*/plan.rowDim == 1, plan.schedule);
-  body.moveInto(op.getRegion());
-  return op.getResult(0);
+  for (const Element *accumulator : llvm::reverse(plan.accumulators)) {
+    auto product = accumulator->tensor.getDefiningOp<GroupedGemmOp>();
+    const Axis &columns = accumulator->access[1];
+    lhs = getLhsFactor(product);
+    transposeB = product.getTransposeB();
+    weights.push_back(sliceColumns(product, product.getWeights(), columns));
+    if (lhs.scale)
+      weightScales.push_back(sliceColumns(product, product.getWeightScale(), toBlocks(columns)));
+  }
+  SmallVector<Type> types(inits.getTypes());
+  if (initScale)
+    types.push_back(initScale.getType());
+  return FusedGemmOp::create(builder, loc, types, lhs.tensor, weights, plan.ends, lhs.rows,
+                             lhs.scale, weightScales, body.getInputs(), inits, initScale,
+                             body.getInputMaps(), transposeB, /*transpose=*/plan.rowDim == 1,
+                             plan.schedule);
 }
 
-Value KernelBuilder::build() {
-  Value result = buildBody();
-  SmallVector<OpFoldResult> shape = sizes.of(output);
-  if (!plan.ends)
-    return body.createElementwise(builder, result, createEmpty(builder, loc, sizes, type, shape))
-        .getResult(0);
-  if (type.getRank() == 2)
-    return buildGemm(result, createEmpty(builder, loc, sizes, type, shape));
+Operation *KernelBuilder::buildSum(Operation *sum, Value init) {
+  auto combine = [&](Value values, Value positions, Value weights) {
+    return FusedCombineOp::create(builder, loc, type, values, positions, weights, body.getInputs(),
+                                  init, body.getInputMaps());
+  };
+  auto multiply = [&](const Factor &lhs, const Factor &rhs, Value ends, Attribute schedule) {
+    return FusedBatchGemmOp::create(builder, loc, type, lhs.tensor, rhs.tensor, ends, lhs.rows,
+                                    rhs.rows, body.getInputs(), init, body.getInputMaps(),
+                                    schedule);
+  };
+  return TypeSwitch<Operation *, Operation *>(sum)
+      .Case(
+          [&](CombineOp op) { return combine(op.getValues(), op.getPositions(), op.getWeights()); })
+      .Case([&](GatherRowsOp op) { return combine(op.getInput(), op.getRows(), {}); })
+      .Case([&](BatchGemmOp op) {
+        return multiply({op.getLhs(), {}, {}}, {op.getRhs(), {}, {}}, {}, op.getScheduleAttr());
+      })
+      .Case([&](RaggedKGemmOp op) {
+        Factor lhs = getLhsFactor(op);
+        if (lhs.rows)
+          lhs.tensor = createTransposedView(builder, loc, sizes, lhs.tensor, {1, 0});
+        return multiply(lhs, getRhsFactor(op), op.getEnds(), op.getScheduleAttr());
+      });
+}
 
-  // A product's output is a matrix, so a vector is computed as one column.
-  shape.push_back(sizes.constant(1));
-  Value column =
-      buildGemm(result, tensor::EmptyOp::create(builder, loc, shape, type.getElementType()));
+/// A product's output is a matrix, so a vector is computed as one column.
+Value KernelBuilder::buildGroupedVector() {
+  Value init = tensor::EmptyOp::create(builder, loc, {sizes.of(output)[0], sizes.constant(1)},
+                                       type.getElementType());
+  Operation *column = buildGemm(init, /*initScale=*/{});
+  body.moveInto(column->getRegion(0));
   Access access = {Axis::whole(0), Axis::fixed(sizes.constant(0), sizes)};
-  return createCopy(builder, sizes, createSlice(builder, loc, sizes, column, access), type);
+  return createCopy(builder, sizes, createSlice(builder, loc, sizes, column->getResult(0), access),
+                    type);
+}
+
+SmallVector<Value> KernelBuilder::build() {
+  SmallVector<Value> results = buildBody();
+  auto inits = llvm::map_to_vector(llvm::reverse(plan.roots),
+                                   [&](Element *root) { return createInit(root->tensor); });
+  Value initScale = plan.scale ? createInit(plan.scale) : nullptr;
+  if (getNumAccumulators() == 0)
+    return body.createElementwise(builder, results.front(), inits.front(), initScale)->getResults();
+
+  body.yield(results);
+  if (type.getRank() == 1)
+    return {buildGroupedVector()};
+  Operation *op = plan.ends
+                      ? buildGemm(inits, initScale)
+                      : buildSum(plan.accumulators.front()->tensor.getDefiningOp(), inits.front());
+  body.moveInto(op->getRegion(0));
+  return op->getResults();
+}
+
+static void replaceByView(ElementwiseOp transposition, HostSizes &sizes) {
+  AffineMap map = inversePermutation(transposition.getInputMap(0));
+  auto permutation =
+      llvm::map_to_vector(llvm::seq(map.getNumResults()),
+                          [&](unsigned dim) -> int64_t { return map.getDimPosition(dim); });
+  OpBuilder builder(transposition);
+  Location loc = transposition.getLoc();
+  Value view =
+      createTransposedView(builder, loc, sizes, transposition.getInputs().front(), permutation);
+  Value result = transposition.getResult(0);
+  result.replaceAllUsesWith(builder.createOrFold<tensor::CastOp>(loc, result.getType(), view));
 }
 
 static LogicalResult replaceChains(func::FuncOp func) {
   HostSizes sizes(func);
   if (failed(normalizeForFusion(func, sizes)))
     return failure();
-  FailureOr<std::deque<KernelPlan>> plans = planFusion(func, sizes);
-  if (failed(plans))
+  FailureOr<FusionPlan> plan = planFusion(func, sizes);
+  if (failed(plan))
     return failure();
   // Plans name the old values, so these keep their uses until every kernel is built.
-  auto outputs = llvm::map_to_vector(
-      *plans, [&](const KernelPlan &plan) { return KernelBuilder(plan, sizes).build(); });
-  for (auto [plan, output] : llvm::zip_equal(*plans, outputs))
-    plan.root->tensor.replaceAllUsesWith(output);
+  auto outputs = llvm::map_to_vector(plan->kernels, [&](const KernelPlan &kernel) {
+    return KernelBuilder(kernel, sizes).build();
+  });
+  for (ElementwiseOp transposition : plan->views)
+    replaceByView(transposition, sizes);
+  for (auto [kernel, values] : llvm::zip_equal(plan->kernels, outputs)) {
+    for (auto [root, value] : llvm::zip_first(llvm::reverse(kernel.roots), values))
+      root->tensor.replaceAllUsesWith(value);
+    if (kernel.scale)
+      kernel.scale.replaceAllUsesWith(values.back());
+  }
+  // A kernel stands where its last output stood, and readers of the others must follow it.
+  sortTopologically(&func.front());
   return success();
 }
 

@@ -3,9 +3,11 @@
 
 #include "FusionPlan.h"
 
-#include "tile/Dialect/FusedOps.h"
+#include "Epilogues.h"
+#include "Products.h"
+#include "TypeSupport.h"
 #include "tile/Dialect/Limits.h"
-#include "tile/Dialect/TensorOps.h"
+#include "tile/Dialect/Shapes.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -14,24 +16,43 @@ namespace {
 
 class Planner {
 public:
-  explicit Planner(HostSizes &sizes) : sizes(sizes) {}
+  /// Kernels share outputs within each of `epilogues`.
+  Planner(HostSizes &sizes, const Epilogues &epilogues) : sizes(sizes), epilogues(epilogues) {}
 
-  FailureOr<std::deque<KernelPlan>> run(Block &block);
+  LogicalResult run(Block &block);
+
+  /// The products whose kernel got several outputs, but cannot compute them all from the product.
+  DenseSet<Operation *> findFailedSharing() const;
+
+  FusionPlan plan;
 
 private:
   LogicalResult visit(Operation *op);
+  LogicalResult visitElementwise(ElementwiseOp op);
+  void visitProduct(GroupedGemmOp op);
   LogicalResult inlineInto(Element &element);
+  LogicalResult inlineIntoReaders(Value tensor);
   bool joinAsProduct(GroupedGemmOp op, ArrayRef<Element *> elements);
+  bool joinAsSum(Value tensor, ArrayRef<Element *> elements);
   bool joinAsGroupInput(ExpandGroupsOp op, Element &element);
+  void placeSum(Value tensor);
   void placeGroupInputs(ExpandGroupsOp op);
 
   Element *read(KernelPlan &kernel, Value tensor, const Access &access);
-  Element *startKernel(Value tensor);
+  /// Has a kernel write `tensor`: that of its epilogue if there is one with room, or else a new
+  /// one.
+  Element *write(Value tensor);
+  bool isNeeded(Value tensor) const {
+    return inMemory.contains(tensor) || readers.contains(tensor);
+  }
 
   HostSizes &sizes;
-  std::deque<KernelPlan> kernels;
+  const Epilogues &epilogues;
+  DenseMap<Operation *, KernelPlan *> epilogueKernels;
   DenseMap<Value, SmallVector<Element *, 2>> readers;
   DenseSet<Value> inMemory;
+  /// Those in memory whose layout is given, so that a view of something else will not do.
+  DenseSet<Value> laidOut;
 };
 
 } // namespace
@@ -62,9 +83,16 @@ Element *Planner::read(KernelPlan &kernel, Value tensor, const Access &access) {
   return element;
 }
 
-Element *Planner::startKernel(Value tensor) {
-  KernelPlan &kernel = kernels.emplace_back();
-  return kernel.root = read(kernel, tensor, getWholeAccess(getRank(tensor)));
+Element *Planner::write(Value tensor) {
+  Operation *product = getRank(tensor) == 2 ? epilogues.lookup(tensor) : nullptr;
+  KernelPlan *kernel = epilogueKernels.lookup(product);
+  if (!kernel || kernel->roots.size() == kMaxOutputs ||
+      !llvm::equal(sizes.of(tensor), sizes.of(kernel->getOutput()),
+                   [&](OpFoldResult a, OpFoldResult b) { return sizes.areEqual(a, b); }))
+    kernel = &plan.kernels.emplace_back();
+  if (product)
+    epilogueKernels[product] = kernel;
+  return kernel->roots.emplace_back(read(*kernel, tensor, getWholeAccess(getRank(tensor))));
 }
 
 LogicalResult Planner::inlineInto(Element &element) {
@@ -88,17 +116,30 @@ LogicalResult Planner::inlineInto(Element &element) {
 
   kernel.numOps += numOps;
   if (kernel.numOps > kMaxBodyOps)
-    return emitError(kernel.root->tensor.getLoc())
+    return emitError(kernel.getOutput().getLoc())
            << "expected at most " << kMaxBodyOps
            << " ops in one kernel, but found more in the chain that ends here";
   return success();
+}
+
+LogicalResult Planner::inlineIntoReaders(Value tensor) {
+  return success(llvm::all_of(readers.lookup(tensor),
+                              [&](Element *element) { return succeeded(inlineInto(*element)); }));
+}
+
+/// Whether the same columns can be cut from block scales.
+static bool startsAtBlock(const Axis &columns) {
+  if (columns.isWhole())
+    return true;
+  std::optional<int64_t> offset = getConstantIntValue(columns.offset);
+  return offset && *offset % kScaleBlock == 0 && isOneInteger(columns.stride);
 }
 
 bool Planner::joinAsProduct(GroupedGemmOp op, ArrayRef<Element *> elements) {
   if (!fitOneKernel(elements))
     return false;
   KernelPlan &kernel = *elements.front()->kernel;
-  if (getRank(kernel.root->tensor) != 2 ||
+  if (getRank(kernel.getOutput()) != 2 ||
       kernel.accumulators.size() + elements.size() > kMaxWeights)
     return false;
 
@@ -108,11 +149,13 @@ bool Planner::joinAsProduct(GroupedGemmOp op, ArrayRef<Element *> elements) {
     const Axis &rows = element->access[0], &columns = element->access[1];
     if (rows.dim != rowDim || !rows.covers(sizes.of(op)[0], sizes) || columns.dim == Axis::kFixed)
       return false;
+    if ((op.getWeightScale() && !startsAtBlock(columns)) || (kernel.scale && rowDim != 0))
+      return false;
   }
   Attribute schedule = op.getScheduleAttr();
   if (kernel.ends) {
     auto other = kernel.accumulators.front()->tensor.getDefiningOp<GroupedGemmOp>();
-    if (op.getLhs() != other.getLhs() || op.getEnds() != other.getEnds() ||
+    if (getLhsFactor(op) != getLhsFactor(other) || op.getEnds() != other.getEnds() ||
         op.getTransposeB() != other.getTransposeB() ||
         (schedule && kernel.schedule && schedule != kernel.schedule))
       return false;
@@ -129,12 +172,34 @@ bool Planner::joinAsProduct(GroupedGemmOp op, ArrayRef<Element *> elements) {
   return true;
 }
 
+bool Planner::joinAsSum(Value tensor, ArrayRef<Element *> elements) {
+  if (elements.size() != 1)
+    return false;
+  Element &element = *elements.front();
+  KernelPlan &kernel = *element.kernel;
+  if (!kernel.accumulators.empty() || kernel.scale ||
+      getRank(kernel.getOutput()) != getRank(tensor))
+    return false;
+  for (auto [dim, axis, size] : llvm::enumerate(element.access, sizes.of(tensor)))
+    if (std::cmp_not_equal(axis.dim, dim) || !axis.covers(size, sizes))
+      return false;
+  element.source = Element::Source::Accumulator;
+  kernel.accumulators.push_back(&element);
+  return true;
+}
+
+void Planner::placeSum(Value tensor) {
+  if (inMemory.contains(tensor) || (isNeeded(tensor) && !joinAsSum(tensor, readers.lookup(tensor))))
+    joinAsSum(tensor, write(tensor));
+}
+
 bool Planner::joinAsGroupInput(ExpandGroupsOp op, Element &element) {
   KernelPlan &kernel = *element.kernel;
   const Axis &rows = element.access[0];
-  if (getRank(kernel.root->tensor) > 2 || !rows.covers(sizes.of(op)[0], sizes))
+  if (getRank(kernel.getOutput()) > 2 || !rows.covers(sizes.of(op)[0], sizes))
     return false;
-  if (kernel.ends && (kernel.ends != op.getEnds() || kernel.rowDim != rows.dim))
+  if (kernel.ends ? kernel.ends != op.getEnds() || kernel.rowDim != rows.dim
+                  : !kernel.accumulators.empty() || (kernel.scale && rows.dim != 0))
     return false;
   kernel.ends = op.getEnds();
   kernel.rowDim = rows.dim;
@@ -147,67 +212,99 @@ void Planner::placeGroupInputs(ExpandGroupsOp op) {
   for (Element *element : readers.lookup(op))
     needsKernel |= !joinAsGroupInput(op, *element);
   if (needsKernel)
-    joinAsGroupInput(op, *startKernel(op));
+    joinAsGroupInput(op, *write(op));
+}
+
+LogicalResult Planner::visitElementwise(ElementwiseOp op) {
+  Value tensor = op.getResult(0);
+  if (op.getInitScale()) {
+    Element *root = write(tensor);
+    root->kernel->scale = op.getResult(1);
+    return inlineInto(*root);
+  }
+  if (!inMemory.contains(tensor) && (isFree(op) || fitOneKernel(readers.lookup(tensor))))
+    return inlineIntoReaders(tensor);
+  if (isTransposition(op) && !laidOut.contains(tensor)) {
+    plan.views.push_back(op);
+    inMemory.insert(op.getInputs().front());
+    return inlineIntoReaders(tensor);
+  }
+  return inlineInto(*write(tensor));
+}
+
+void Planner::visitProduct(GroupedGemmOp op) {
+  if (inMemory.contains(op) || !joinAsProduct(op, readers.lookup(op)))
+    joinAsProduct(op, write(op)->kernel->elementsByTensor.lookup(op));
 }
 
 LogicalResult Planner::visit(Operation *op) {
-  if (isa<func::ReturnOp>(op))
+  if (isa<func::ReturnOp>(op)) {
     inMemory.insert_range(op->getOperands());
-  if (op->getNumResults() != 1)
+    laidOut.insert_range(llvm::map_range(op->getOperands(), getWrittenTensor));
+  }
+  if (llvm::none_of(op->getResults(), [&](Value result) { return isNeeded(result); }))
     return success();
-  Value tensor = op->getResult(0);
-  bool stored = inMemory.contains(tensor);
-  SmallVector<Element *, 2> elements = readers.lookup(tensor);
-  if (!stored && elements.empty())
-    return success();
+  if (auto elementwise = dyn_cast<ElementwiseOp>(op))
+    return visitElementwise(elementwise);
+  if (isa<tensor::ExtractSliceOp, tensor::CastOp>(op)) {
+    // A view of memory is in memory, and needs no kernel.
+    if (inMemory.contains(op->getResult(0)))
+      inMemory.insert(op->getOperand(0));
+    return inlineIntoReaders(op->getResult(0));
+  }
 
-  auto inlineAll = [&] {
-    return success(
-        llvm::all_of(elements, [&](Element *element) { return succeeded(inlineInto(*element)); }));
-  };
-  return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<tensor::ExtractSliceOp, tensor::CastOp>([&](auto view) {
-        // A view of memory is in memory, and needs no kernel.
-        if (stored)
-          inMemory.insert(view.getSource());
-        return inlineAll();
-      })
-      .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp>([&](auto reshape) {
-        inMemory.insert(reshape.getSrc());
-        return success();
-      })
-      .Case([&](ElementwiseOp elementwise) {
-        if (!stored && (isFree(elementwise) || fitOneKernel(elements)))
-          return inlineAll();
-        return inlineInto(*startKernel(tensor));
-      })
-      .Case([&](GroupedGemmOp product) {
-        inMemory.insert_range(op->getOperands());
-        if (stored || !joinAsProduct(product, elements))
-          joinAsProduct(product, startKernel(tensor));
-        return success();
-      })
-      .Case([&](ExpandGroupsOp expand) {
-        inMemory.insert_range(ValueRange{expand.getValues(), expand.getEnds()});
-        return success();
-      })
-      .Case([&](FusedGemmOp fused) {
-        inMemory.insert_range(fused.getDpsInputs());
-        return success();
-      })
-      .Default(success());
+  inMemory.insert_range(getLoadedTensors(op));
+  if (auto product = dyn_cast<GroupedGemmOp>(op))
+    visitProduct(product);
+  else if (isa<RaggedKGemmOp, BatchGemmOp>(op))
+    placeSum(op->getResult(0));
+  else if (isa<tensor::CollapseShapeOp>(op))
+    laidOut.insert(op->getOperand(0));
+  else if (isa<tensor::ConcatOp>(op))
+    laidOut.insert_range(llvm::map_range(op->getOpOperands(), getWrittenPart));
+  return success();
 }
 
-FailureOr<std::deque<KernelPlan>> Planner::run(Block &block) {
+LogicalResult Planner::run(Block &block) {
   for (Operation &op : llvm::reverse(block))
     if (failed(visit(&op)))
       return failure();
-  // These come last, so that products have the first claim on how a kernel's rows are grouped.
+  // These come last, so that products have the first claim on a kernel.
+  for (Operation &op : block)
+    if (isa<CombineOp, GatherRowsOp>(op))
+      placeSum(op.getResult(0));
   for (auto expand : block.getOps<ExpandGroupsOp>())
     placeGroupInputs(expand);
-  return std::move(kernels);
+  return success();
 }
 
-FailureOr<std::deque<KernelPlan>> tile::planFusion(func::FuncOp func, HostSizes &sizes) {
-  return Planner(sizes).run(func.front());
+DenseSet<Operation *> Planner::findFailedSharing() const {
+  DenseSet<Operation *> products;
+  for (const KernelPlan &kernel : plan.kernels) {
+    Operation *product = epilogues.lookup(kernel.getOutput());
+    auto waitsForProduct = [&](const Element &element) {
+      return element.source == Element::Source::Memory &&
+             epilogues.lookup(element.tensor) == product;
+    };
+    if (kernel.roots.size() > 1 && llvm::any_of(kernel.elements, waitsForProduct))
+      products.insert(product);
+  }
+  return products;
+}
+
+FailureOr<FusionPlan> tile::planFusion(func::FuncOp func, HostSizes &sizes) {
+  // Whether outputs can share a kernel shows only once the sweep has reached their product. Those
+  // that cannot are kept apart in a second sweep, and a third, which shares nothing, cannot fail.
+  Epilogues epilogues = findEpilogues(func.front());
+  for (bool isFirst = true;; isFirst = false) {
+    Planner planner(sizes, epilogues);
+    if (failed(planner.run(func.front())))
+      return failure();
+    DenseSet<Operation *> apart = planner.findFailedSharing();
+    if (apart.empty())
+      return std::move(planner.plan);
+    for (auto [value, product] : Epilogues(epilogues))
+      if (!isFirst || apart.contains(product))
+        epilogues.erase(value);
+  }
 }

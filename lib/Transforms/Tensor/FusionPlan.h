@@ -4,6 +4,7 @@
 #define TILE_LIB_TRANSFORMS_TENSOR_FUSIONPLAN_H
 
 #include "Access.h"
+#include "tile/Dialect/FusedOps.h"
 
 #include <deque>
 
@@ -17,7 +18,7 @@ struct Element {
     Memory,
     /// The tensor's op is computed in the kernel, from `operands`.
     Inlined,
-    /// The tensor is one of the kernel's products.
+    /// The tensor is what the kernel sums before its body runs: a product, a combine or a gather.
     Accumulator,
     /// The tensor is a `tile.expand_groups` over the kernel's groups.
     Group,
@@ -31,10 +32,15 @@ struct Element {
 };
 
 struct KernelPlan {
-  /// The element that the kernel writes.
-  Element *root = nullptr;
-  /// These two run from the last in the program to the first.
-  SmallVector<Element *> inlined, accumulators;
+  /// The first of the tensors that the kernel writes, which all have its shape.
+  Value getOutput() const { return roots.front()->tensor; }
+
+  /// The elements that the kernel writes. Only a grouped product's kernel has more than one. These
+  /// three lists run from the last in the program to the first.
+  SmallVector<Element *> roots, inlined, accumulators;
+
+  /// Set in a kernel that quantizes its output: the block scales that it also writes.
+  Value scale;
 
   /// Set in a kernel whose rows are divided into groups.
   Value ends;
@@ -48,8 +54,14 @@ struct KernelPlan {
   int64_t numOps = 0;
 };
 
+struct FusionPlan {
+  std::deque<KernelPlan> kernels;
+  /// The transpositions whose results are needed in memory, where a view of their input serves.
+  SmallVector<ElementwiseOp> views;
+};
+
 /// Plans the kernels of a function that `normalizeForFusion` has prepared.
-FailureOr<std::deque<KernelPlan>> planFusion(func::FuncOp func, HostSizes &sizes);
+FailureOr<FusionPlan> planFusion(func::FuncOp func, HostSizes &sizes);
 
 } // namespace mlir::tile
 

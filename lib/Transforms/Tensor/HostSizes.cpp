@@ -1,5 +1,6 @@
 #include "HostSizes.h"
 
+#include "tile/Dialect/Shapes.h"
 #include "tile/Dialect/TensorOps.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -81,6 +82,15 @@ SmallVector<OpFoldResult> HostSizes::derive(Value tensor) {
       .Case([&](GroupedGemmOp op) {
         return Sizes{of(op.getLhs())[0], of(op.getWeights())[op.getWeightsColumnDim()]};
       })
+      .Case([&](RaggedKGemmOp op) {
+        return Sizes{of(op.getEnds())[0], of(op.getLhs())[0], of(op.getRhs())[1]};
+      })
+      .Case([&](BatchGemmOp op) {
+        return Sizes{of(op.getLhs())[0], of(op.getLhs())[1], of(op.getRhs())[2]};
+      })
+      .Case([&](GatherRowsOp op) { return Sizes{of(op.getRows())[0], of(op.getInput())[1]}; })
+      .Case([&](CombineOp op) { return Sizes{of(op.getPositions())[0], of(op.getValues())[1]}; })
+      .Case([&](tensor::ConcatOp op) { return concatenate(op.getInputs(), op.getDim()); })
       .Case([&](ExpandGroupsOp op) {
         Sizes sizes = of(op.getValues());
         sizes[0] = op.getRows();
@@ -98,6 +108,17 @@ SmallVector<OpFoldResult> HostSizes::collapse(Value tensor, ArrayRef<Reassociati
     for (int64_t dim : dims)
       product = compute<arith::MulIOp>(sizes[dim], product);
   return products;
+}
+
+SmallVector<OpFoldResult> HostSizes::concatenate(ValueRange tensors, size_t dim) {
+  SmallVector<OpFoldResult> sizes = of(tensors.front());
+  for (Value tensor : tensors.drop_front())
+    sizes[dim] = compute<arith::AddIOp>(sizes[dim], of(tensor)[dim]);
+  return sizes;
+}
+
+OpFoldResult HostSizes::countBlocks(OpFoldResult size) {
+  return compute<arith::CeilDivSIOp>(size, constant(kScaleBlock));
 }
 
 SmallVector<OpFoldResult> HostSizes::of(Value tensor) {

@@ -24,12 +24,18 @@ public:
   /// arithmetic or an assertion on these. Ops must be offered in order.
   bool absorb(Operation *op);
 
-  /// The sizes of an argument, or of the result of a view, a product, `tile.expand_groups`,
-  /// `tensor.empty` or a destination-style op. Asking in program order keeps the recursion shallow.
+  /// The sizes of an argument, or of the result of an op that `normalizeForFusion` keeps or that
+  /// has destinations. Asking in program order keeps the recursion shallow.
   SmallVector<OpFoldResult> of(Value tensor);
 
   /// The sizes that `tensor` has once each group of dimensions is merged.
   SmallVector<OpFoldResult> collapse(Value tensor, ArrayRef<ReassociationIndices> groups);
+
+  /// The sizes that `tensors` have once they are joined along `dim`.
+  SmallVector<OpFoldResult> concatenate(ValueRange tensors, size_t dim);
+
+  /// How many block scales a dimension has.
+  OpFoldResult countBlocks(OpFoldResult size);
 
   /// Records that a valid call has `a == b`.
   void assumeEqual(OpFoldResult a, OpFoldResult b);

@@ -45,7 +45,7 @@ static std::optional<SmallVector<unsigned>> getKeptDims(ShapedType wide,
 /// Reads the weights through `transpose_b` where they would be copied by a transpose.
 static void absorbWeightTranspose(GroupedGemmOp op) {
   auto transpose = op.getWeights().getDefiningOp<linalg::TransposeOp>();
-  if (!transpose || transpose.getPermutation() != ArrayRef<int64_t>{0, 2, 1})
+  if (op.getWeightScale() || !transpose || transpose.getPermutation() != ArrayRef<int64_t>{0, 2, 1})
     return;
   op.getWeightsMutable().assign(transpose.getInput());
   op.setTransposeB(!op.getTransposeB());
@@ -74,13 +74,21 @@ public:
 
 private:
   LogicalResult visitArithmetic(Operation *op);
-  LogicalResult visitLinalg(linalg::LinalgOp op, OpResult result);
+  LogicalResult visitLinalg(linalg::LinalgOp op, OpResult result, bool isShared);
   LogicalResult visitShuffle(EpilogueShuffleOp op);
   LogicalResult visitSplat(Value result, Value scalar, ValueRange dynamicSizes);
   LogicalResult visitExtract(tensor::ExtractOp op);
   LogicalResult visitCollapse(tensor::CollapseShapeOp op);
   LogicalResult visitExpand(tensor::ExpandShapeOp op);
+  LogicalResult visitRoute(RouteOp op);
+  LogicalResult visitQuantize(QuantizeOp op);
+  LogicalResult visitConcat(tensor::ConcatOp op);
   LogicalResult visitReturn(func::ReturnOp op);
+
+  /// Whether a kernel can write `tensor` straight to a place of the caller's choice. It then
+  /// cannot write it to any other.
+  bool claim(Value tensor);
+  void replaceByCopy(OpOperand &operand);
 
   /// A scalar from outside `body`, whose op has `rank` dimensions.
   FailureOr<Value> readScalar(BodyBuilder &body, Value scalar, int64_t rank);
@@ -93,6 +101,9 @@ private:
   HostSizes &sizes;
   /// Scalars that live on the device, as tensors of rank 0.
   DenseMap<Value, Value> deviceScalars;
+  DenseSet<Value> claimed;
+  /// A part of a concatenation has gaps in memory, and what is collapsed must have none.
+  DenseSet<Value> parts, collapsed;
 };
 
 } // namespace
@@ -160,7 +171,7 @@ LogicalResult Normalizer::visitArithmetic(Operation *op) {
   return success();
 }
 
-LogicalResult Normalizer::visitLinalg(linalg::LinalgOp op, OpResult result) {
+LogicalResult Normalizer::visitLinalg(linalg::LinalgOp op, OpResult result, bool isShared) {
   AffineMap outputMap = op.getIndexingMapMatchingResult(result);
   if (!outputMap.isPermutation())
     return op->emitOpError() << "cannot be fused: expected its output map to be a permutation, "
@@ -196,6 +207,9 @@ LogicalResult Normalizer::visitLinalg(linalg::LinalgOp op, OpResult result) {
                                << "broadcast, but found " << AffineMapAttr::get(map);
     mapping.map(argument,
                 body.read(createSlice(builder, op.getLoc(), sizes, input, access), inputMap));
+    // The results of one op on a product belong in its epilogue, even those that do not read it.
+    if (isShared && input.getDefiningOp<GroupedGemmOp>())
+      body.keep(mapping.lookup(argument));
   }
 
   for (Operation &nested : *op.getBlock()) {
@@ -250,7 +264,8 @@ LogicalResult Normalizer::visitExtract(tensor::ExtractOp op) {
 static bool isDense(Value tensor) {
   auto argument = dyn_cast<BlockArgument>(tensor);
   if (!argument)
-    return isa<TileDialect>(tensor.getDefiningOp()->getDialect());
+    return tensor.getDefiningOp<tensor::ConcatOp>() ||
+           isa<TileDialect>(tensor.getDefiningOp()->getDialect());
   return !cast<func::FuncOp>(argument.getOwner()->getParentOp())
               .getArgAttr(argument.getArgNumber(), "bufferization.buffer_layout");
 }
@@ -258,8 +273,9 @@ static bool isDense(Value tensor) {
 LogicalResult Normalizer::visitCollapse(tensor::CollapseShapeOp op) {
   auto kept = getKeptDims(op.getSrcType(), op.getReassociationIndices());
   if (!kept) {
-    if (!isDense(op.getSrc()))
-      op.getSrcMutable().assign(createCopy(builder, sizes, op.getSrc(), op.getSrcType()));
+    if (!isDense(op.getSrc()) || parts.contains(op.getSrc()))
+      replaceByCopy(op.getSrcMutable());
+    collapsed.insert(op.getSrc());
     return success();
   }
   Access access(op.getSrcType().getRank(), Axis::fixed(sizes.constant(0), sizes));
@@ -273,7 +289,9 @@ LogicalResult Normalizer::visitCollapse(tensor::CollapseShapeOp op) {
 LogicalResult Normalizer::visitExpand(tensor::ExpandShapeOp op) {
   auto kept = getKeptDims(op.getResultType(), op.getReassociationIndices());
   // What needs its operand in memory is best served by a view.
-  if (!kept || llvm::all_of(op->getUsers(), llvm::IsaPred<GroupedGemmOp, func::ReturnOp>))
+  if (!kept || llvm::all_of(op->getUsers(),
+                            llvm::IsaPred<GroupedGemmOp, RaggedKGemmOp, BatchGemmOp, GatherRowsOp,
+                                          CombineOp, tensor::ConcatOp, func::ReturnOp>))
     return success();
   int64_t rank = op.getResultType().getRank();
   SmallVector<OpFoldResult> shape(rank, sizes.constant(1));
@@ -284,15 +302,58 @@ LogicalResult Normalizer::visitExpand(tensor::ExpandShapeOp op) {
   return replace(op, body, body.read(op.getSrc(), map), shape);
 }
 
-LogicalResult Normalizer::visitReturn(func::ReturnOp op) {
-  DenseSet<Value> returned;
+LogicalResult Normalizer::visitRoute(RouteOp op) {
+  SmallVector<OpFoldResult> ids = sizes.of(op.getIds());
+  OpFoldResult slots = sizes.compute<arith::MulIOp>(ids[0], ids[1]);
+  auto createInit = [&](TypedValue<RankedTensorType> result, ArrayRef<OpFoldResult> shape) {
+    return createEmpty(builder, op.getLoc(), sizes, result.getType(), shape);
+  };
+  std::array inits = {createInit(op.getRows(), slots), createInit(op.getEnds(), {}),
+                      createInit(op.getPositions(), ids), createInit(op.getSlots(), slots)};
+  op->replaceAllUsesWith(FusedRouteOp::create(builder, op.getLoc(), op.getResultTypes(),
+                                              op.getIds(), inits[0], inits[1], inits[2], inits[3]));
+  return success();
+}
+
+LogicalResult Normalizer::visitQuantize(QuantizeOp op) {
+  Location loc = op.getLoc();
+  SmallVector<OpFoldResult> shape = sizes.of(op.getInput());
+  Value init = createEmpty(builder, loc, sizes, op.getValues().getType(), shape);
+  shape[1] = sizes.countBlocks(shape[1]);
+  Value initScale = createEmpty(builder, loc, sizes, op.getScale().getType(), shape);
+  BodyBuilder body(loc);
+  Value element = body.read(op.getInput(), builder.getMultiDimIdentityMap(2));
+  op->replaceAllUsesWith(body.createElementwise(
+      builder, body.convertFloat(loc, element, builder.getF32Type()), init, initScale));
+  return success();
+}
+
+bool Normalizer::claim(Value tensor) {
+  Operation *writer = tensor.getDefiningOp();
+  return writer && (isa<TileDialect>(writer->getDialect()) || isa<tensor::ConcatOp>(writer)) &&
+         claimed.insert(tensor).second;
+}
+
+void Normalizer::replaceByCopy(OpOperand &operand) {
+  Value tensor = operand.get();
+  operand.set(createCopy(builder, sizes, tensor, cast<RankedTensorType>(tensor.getType())));
+}
+
+LogicalResult Normalizer::visitConcat(tensor::ConcatOp op) {
   for (OpOperand &operand : op->getOpOperands()) {
-    Value value = operand.get();
-    Value written = getWrittenTensor(value);
-    Operation *writer = written.getDefiningOp();
-    if (!writer || !isa<TileDialect>(writer->getDialect()) || !returned.insert(written).second)
-      operand.set(createCopy(builder, sizes, value, cast<RankedTensorType>(value.getType())));
+    Value written = getWrittenPart(operand);
+    if (written.getDefiningOp<tensor::ConcatOp>() || collapsed.contains(written) || !claim(written))
+      replaceByCopy(operand);
+    parts.insert(getWrittenPart(operand));
   }
+  sizes.of(op);
+  return success();
+}
+
+LogicalResult Normalizer::visitReturn(func::ReturnOp op) {
+  for (OpOperand &operand : op->getOpOperands())
+    if (!claim(getWrittenTensor(operand.get())))
+      replaceByCopy(operand);
   return success();
 }
 
@@ -309,17 +370,24 @@ LogicalResult Normalizer::visit(Operation *op) {
   if (SplatElementsAttr splat = getSplat(op))
     return visitSplat(op->getResult(0),
                       sizes.materialize(cast<TypedAttr>(splat.getSplatValue<Attribute>())), {});
-  if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op); linalgOp && isElementwiseOnTensors(op))
+  if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op); linalgOp && isElementwiseOnTensors(op)) {
+    bool isShared = llvm::count_if(op->getResults(), [](Value v) { return !v.use_empty(); }) > 1;
     return success(llvm::all_of(op->getResults(), [&](OpResult result) {
-      return succeeded(visitLinalg(linalgOp, result));
+      return succeeded(visitLinalg(linalgOp, result, isShared));
     }));
+  }
 
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<GroupedGemmOp, ExpandGroupsOp, EqualEndsOp, FusedGemmOp, ElementwiseOp,
+      .Case<GroupedGemmOp, RaggedKGemmOp, BatchGemmOp, GatherRowsOp, CombineOp, ExpandGroupsOp,
+            EqualEndsOp, FusedGemmOp, FusedBatchGemmOp, FusedRouteOp, FusedCombineOp, ElementwiseOp,
             tensor::ExtractSliceOp, tensor::CastOp, tensor::EmptyOp>([&](Operation *) {
-        sizes.of(op->getResult(0));
+        for (Value result : op->getResults())
+          sizes.of(result);
         return success();
       })
+      .Case([&](RouteOp route) { return visitRoute(route); })
+      .Case([&](QuantizeOp quantize) { return visitQuantize(quantize); })
+      .Case([&](tensor::ConcatOp concat) { return visitConcat(concat); })
       .Case([&](EpilogueShuffleOp shuffle) { return visitShuffle(shuffle); })
       .Case([&](tensor::SplatOp splat) {
         return visitSplat(splat, splat.getInput(), splat.getDynamicSizes());

@@ -9,8 +9,9 @@ namespace mlir::tile {
 bool isElementwiseOnTensors(Operation *op);
 
 /// Rewrites each elementwise op of `func`, however it is spelled, as a `tile.elementwise` of its
-/// own. Fusion then knows only that op, products, `tile.expand_groups`, slices and casts. Each
-/// result gets a tile op of its own to write it. Replaced ops stay behind, unused.
+/// own, and each routing as a `tile.fused_route`. Fusion then knows only these, products, gathers,
+/// combines, `tile.expand_groups`, views and concatenations. Each result of the function and each
+/// part of a concatenation gets a tile op to write it. Replaced ops stay behind, unused.
 LogicalResult normalizeForFusion(func::FuncOp func, HostSizes &sizes);
 
 } // namespace mlir::tile

@@ -2,10 +2,12 @@
 
 #include "tile/Dialect/FusedOps.h"
 #include "tile/Dialect/Limits.h"
+#include "tile/Dialect/Shapes.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -27,7 +29,8 @@ public:
   LogicalResult visit(Operation *op);
 
 private:
-  void checkFusedOp(ArrayRef<AffineMap> operandMaps);
+  void checkNamedShapes();
+  void checkConcat(tensor::ConcatOp concat);
   void checkSlice(tensor::ExtractSliceOp slice);
   void checkCast(tensor::CastOp cast);
   void checkExpand(tensor::ExpandShapeOp expand);
@@ -95,27 +98,60 @@ void SizeChecker::requireNonNegative(OpFoldResult size, const Twine &expectation
     require(sizes.constant(0), kAtMost, size, expectation);
 }
 
-void SizeChecker::checkFusedOp(ArrayRef<AffineMap> operandMaps) {
-  SmallVector<SmallVector<Extent>> extentsByDim(operandMaps.front().getNumDims());
-  for (auto [operand, map] : llvm::zip_equal(current->getOperands(), operandMaps))
-    for (auto [dim, size] : llvm::enumerate(sizes.of(operand)))
-      extentsByDim[map.getDimPosition(dim)].push_back({operand, dim, size});
+void SizeChecker::checkNamedShapes() {
+  llvm::MapVector<StringRef, SmallVector<Extent>> extentsByName;
+  SmallVector<NamedShape> shapes = getNamedShapes(current);
+  // Sizes are compared with those of inputs, which the caller knows.
+  std::ranges::stable_partition(shapes, [](const NamedShape &shape) {
+    return !shape.value.getDefiningOp<tensor::EmptyOp>();
+  });
+  for (const NamedShape &shape : shapes)
+    for (auto [dim, name, size] : llvm::enumerate(shape.dims, sizes.of(shape.value)))
+      extentsByName[name].push_back({shape.value, dim, size});
 
-  for (auto [dim, extents] : llvm::enumerate(extentsByDim)) {
+  DenseMap<StringRef, Extent> agreed;
+  for (auto &[name, extents] : extentsByName) {
     const Extent *expected =
         llvm::find_if(extents, [](const Extent &extent) { return isa<Attribute>(extent.size); });
     if (expected == extents.end())
       expected = extents.begin();
     for (const Extent &extent : extents)
       requireEqual(extent, *expected);
+    agreed[name] = *expected;
 
-    bool countsGroups = isa<FusedGemmOp>(current) && dim == FusedGemmOp::kGroup;
-    int64_t limit = countsGroups ? kMaxGroups : kMaxDimension;
-    std::string name = describe(*expected);
+    int64_t limit = getSizeLimit(name);
+    std::string subject = describe(*expected);
     require(expected->size, kAtMost, sizes.constant(limit),
-            name + " to be at most " + Twine(limit));
-    requireNonNegative(expected->size, name + " to be at least 0");
+            subject + " to be at most " + Twine(limit));
+    requireNonNegative(expected->size, subject + " to be at least 0");
   }
+
+  for (auto [name, first, second, divisor] : kDerivedSizes) {
+    if (!agreed.contains(name))
+      continue;
+    OpFoldResult size = agreed.at(first).size;
+    std::string formula = describe(agreed.at(first));
+    if (!second.empty()) {
+      size = sizes.compute<arith::MulIOp>(size, agreed.at(second).size);
+      formula += " times " + describe(agreed.at(second));
+    }
+    if (divisor != 1) {
+      size = sizes.compute<arith::CeilDivSIOp>(size, sizes.constant(divisor));
+      formula += llvm::formatv(" divided by {0} and rounded up", divisor);
+    }
+    require(agreed.at(name).size, kEqual, size, describe(agreed.at(name)) + " to equal " + formula);
+  }
+}
+
+void SizeChecker::checkConcat(tensor::ConcatOp concat) {
+  size_t axis = concat.getDim();
+  SmallVector<OpFoldResult> whole = sizes.of(concat);
+  for (Value part : concat.getInputs())
+    for (auto [dim, size] : llvm::enumerate(sizes.of(part)))
+      if (dim != axis)
+        requireEqual({part, dim, size}, {concat, dim, whole[dim]});
+  require(sizes.concatenate(concat.getInputs(), axis)[axis], kEqual, whole[axis],
+          "the parts of a concatenation to add up to " + describe({concat, axis, whole[axis]}));
 }
 
 void SizeChecker::checkSlice(tensor::ExtractSliceOp slice) {
@@ -157,10 +193,11 @@ void SizeChecker::checkExpand(tensor::ExpandShapeOp expand) {
 LogicalResult SizeChecker::visit(Operation *op) {
   current = op;
   TypeSwitch<Operation *>(op)
-      .Case<FusedGemmOp, ElementwiseOp>([&](auto fused) { checkFusedOp(fused.getOperandMaps()); })
+      .Case([&](tensor::ConcatOp concat) { checkConcat(concat); })
       .Case([&](tensor::ExtractSliceOp slice) { checkSlice(slice); })
       .Case([&](tensor::ExpandShapeOp expand) { checkExpand(expand); })
-      .Case([&](tensor::CastOp cast) { checkCast(cast); });
+      .Case([&](tensor::CastOp cast) { checkCast(cast); })
+      .Default([&](Operation *) { checkNamedShapes(); });
   return status;
 }
 

@@ -23,6 +23,18 @@ Value tile::getWrittenTensor(Value result) {
   return expand ? expand.getSrc() : result;
 }
 
+Value tile::getWrittenPart(OpOperand &part) {
+  auto expand = part.get().getDefiningOp<tensor::ExpandShapeOp>();
+  if (!expand)
+    return part.get();
+  auto axis = static_cast<int64_t>(cast<tensor::ConcatOp>(part.getOwner()).getDim());
+  RankedTensorType wide = expand.getResultType();
+  bool addsAxis = wide.getDimSize(axis) == 1 &&
+                  wide.getRank() == expand.getSrcType().getRank() + 1 &&
+                  !llvm::is_contained(expand.getReassociationIndices(), ReassociationIndices{axis});
+  return addsAxis ? expand.getSrc() : part.get();
+}
+
 bool tile::holdsOp(func::FuncOp func, function_ref<bool(Operation *)> predicate) {
   auto visit = [&](Operation *op) {
     return predicate(op) ? WalkResult::interrupt() : WalkResult::advance();

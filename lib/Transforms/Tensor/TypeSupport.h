@@ -23,6 +23,10 @@ LogicalResult checkSignature(func::FuncOp func);
 /// What a kernel writes to give a function's result: the result itself, or what it is a reshape of.
 Value getWrittenTensor(Value result);
 
+/// What a kernel writes to give `part`, an operand of a `tensor.concat`: the part itself, or the
+/// tensor that it is made of by adding the joined dimension, as when tensors are stacked.
+Value getWrittenPart(OpOperand &part);
+
 } // namespace mlir::tile
 
 #endif // TILE_LIB_TRANSFORMS_TENSOR_TYPESUPPORT_H

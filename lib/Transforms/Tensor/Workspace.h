@@ -5,26 +5,28 @@
 
 namespace mlir::tile {
 
+/// A tensor that needs memory from the op numbered `first` to the op numbered `last`.
+struct Temporary {
+  Value tensor;
+  unsigned first, last;
+};
+
 /// Memory for the temporaries of one function, carved from a single allocation. Sizes may be
-/// dynamic, so space is handed out in slots, and a slot is as large as its largest tenant.
+/// dynamic, so space is handed out in slots. Temporaries that are never live together may share a
+/// slot, which is as large as its largest tenant.
 class Workspace {
 public:
-  explicit Workspace(HostSizes &sizes) : sizes(sizes) {}
+  /// Adds the allocation to the prologue.
+  Workspace(HostSizes &sizes, Location loc, SmallVector<Temporary> temporaries);
 
-  /// Returns a slot that nothing occupies, with room for `tensor`.
-  unsigned acquire(Value tensor);
-  void release(unsigned slot) { freeSlots.push_back(slot); }
-
-  /// Adds the allocation to the prologue, once every slot is known.
-  void allocate(Location loc);
-
-  /// The memref in `slot` that holds `tensor`.
-  Value createView(OpBuilder &builder, unsigned slot, Value tensor);
+  /// The memref that holds `tensor`, one of the temporaries.
+  Value createView(OpBuilder &builder, Value tensor);
 
 private:
+  OpFoldResult countBytes(Value tensor);
+
   HostSizes &sizes;
-  SmallVector<OpFoldResult> slotBytes, slotOffsets;
-  SmallVector<unsigned> freeSlots;
+  DenseMap<Value, OpFoldResult> offsets;
   Value allocation;
 };
 
