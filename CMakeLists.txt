@@ -12,6 +12,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR} ${PROJECT_SOURCE_DIR}/cmake)
+include(GNUInstallDirs)
 include(TableGen)
 include(AddLLVM)
 include(AddMLIR)
@@ -21,6 +22,7 @@ add_subdirectory(include/tile)
 add_subdirectory(lib)
 add_subdirectory(tools)
 add_subdirectory(bench)
+include(InstallPackage)
 
 list(GET MLIR_INCLUDE_DIRS 0 TILE_MLIR_INCLUDE)
 add_custom_target(tile-docs

@@ -7,7 +7,7 @@ include_directories(${PROJECT_SOURCE_DIR}/include)
 # What every file that uses LLVM or MLIR needs.
 add_library(TileUpstream INTERFACE)
 target_include_directories(TileUpstream SYSTEM INTERFACE
-  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
+  "$<BUILD_INTERFACE:${LLVM_INCLUDE_DIRS};${MLIR_INCLUDE_DIRS};${PROJECT_BINARY_DIR}/include>")
 
 # MLIR's core headers take longer to parse than most of our files, so they are parsed once.
 add_library(TilePrecompiled OBJECT ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)

@@ -9,4 +9,20 @@ function(tile_link_llvm_statically target)
   target_link_options(${target} PRIVATE
     -fuse-ld=lld -static-libstdc++ -static-libgcc LINKER:--as-needed,--gc-sections
     ${archives} -l:libz.a -l:libzstd.a)
+  tile_drop_back_ends(${target})
+endfunction()
+
+# LLD and MLIR initialise every back end that LLVM has. Empty initialisers leave out those that
+# generate code neither for a GPU nor for this machine.
+function(tile_drop_back_ends target)
+  set(unwanted ${LLVM_TARGETS_TO_BUILD})
+  list(REMOVE_ITEM unwanted AMDGPU NVPTX SPIRV ${LLVM_NATIVE_ARCH})
+  set(source "")
+  foreach(name ${unwanted})
+    foreach(part Target TargetInfo TargetMC AsmParser AsmPrinter)
+      string(APPEND source "void LLVMInitialize${name}${part}(void) {}\n")
+    endforeach()
+  endforeach()
+  file(CONFIGURE OUTPUT ${target}-back-ends.c CONTENT "${source}")
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${target}-back-ends.c)
 endfunction()

@@ -1,4 +1,5 @@
 add_subdirectory(Analysis)
+add_subdirectory(CAPI)
 add_subdirectory(Compiler)
 add_subdirectory(Conversion)
 add_subdirectory(Dialect)

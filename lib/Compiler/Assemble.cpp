@@ -6,8 +6,10 @@
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Parallel.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <mutex>
 
@@ -15,6 +17,18 @@ LLD_HAS_DRIVER(elf)
 
 using namespace mlir;
 using namespace mlir::tile;
+
+/// Whether this thread is inside LLD.
+static thread_local bool isLinking = false;
+
+// LLD begins by setting every `llvm::cl` option of the process back to its default, the host's
+// included. The linker's --wrap sends that call here.
+void resetOptions() asm("__real__ZN4llvm2cl25ResetAllOptionOccurrencesEv");
+void resetOptionsOutsideLld() asm("__wrap__ZN4llvm2cl25ResetAllOptionOccurrencesEv");
+void resetOptionsOutsideLld() {
+  if (!isLinking)
+    resetOptions();
+}
 
 static std::string contentsOf(const std::string &path) {
   auto buffer = llvm::MemoryBuffer::getFile(path);
@@ -74,6 +88,8 @@ FailureOr<std::string> mlir::tile::linkHsaco(StringRef object, Location location
         // LLD keeps its state in globals.
         static std::mutex mutex;
         std::scoped_lock lock(mutex);
+        llvm::SaveAndRestore linking(isLinking, true);
+        llvm::SaveAndRestore threads(llvm::parallel::strategy);
         std::string messages;
         llvm::raw_string_ostream stream(messages);
         lld::Result result = lld::lldMain(

@@ -1,5 +1,6 @@
 #include "tile/Compiler/Pipeline.h"
 
+#include "tile/Conversion/HostPasses.h"
 #include "tile/Conversion/KernelPasses.h"
 #include "tile/Target/Target.h"
 #include "tile/Transforms/TensorPasses.h"
@@ -11,8 +12,9 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-void mlir::tile::addTensorStage(OpPassManager &passes) {
-  passes.addPass(createTileFuse());
+void mlir::tile::addTensorStage(OpPassManager &passes, bool onlyTileFunctions) {
+  passes.addPass(createConvertLinalgToTile());
+  passes.addPass(createTileFuse({onlyTileFunctions}));
   passes.addPass(createTileBufferize());
 }
 
@@ -40,8 +42,15 @@ void mlir::tile::addThreadStage(OpPassManager &passes, const PipelineOptions &op
   kernels.addPass(createTileKernelsToLLVM());
 }
 
+void mlir::tile::addHostStage(OpPassManager &passes, const PipelineOptions &options) {
+  passes.addPass(createTileSerializeKernels({options.cubin}));
+  passes.addPass(createTileLowerHost());
+}
+
 void mlir::tile::buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
-  addTensorStage(passes);
+  addTensorStage(passes, /*onlyTileFunctions=*/true);
   addWorkgroupStage(passes, options);
   addThreadStage(passes, options);
+  if (options.host)
+    addHostStage(passes, options);
 }

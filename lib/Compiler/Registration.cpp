@@ -1,5 +1,6 @@
 #include "tile/Compiler/Compiler.h"
 #include "tile/Compiler/Pipeline.h"
+#include "tile/Conversion/HostPasses.h"
 #include "tile/Conversion/KernelPasses.h"
 #include "tile/Transforms/TensorPasses.h"
 #include "tile/Transforms/WorkgroupPasses.h"
@@ -10,6 +11,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -24,6 +26,7 @@ void mlir::tile::registerTileDialects(DialectRegistry &registry) {
                   linalg::LinalgDialect, math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
                   tensor::TensorDialect>();
   registerTileBufferizationModels(registry);
+  tensor::registerInferTypeOpInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
@@ -35,6 +38,17 @@ void mlir::tile::registerTilePasses() {
   registerTileTensorPasses();
   registerTileWorkgroupPasses();
   registerTileKernelPasses();
-  PassPipelineRegistration<PipelineOptions>(
-      "tile-pipeline", "Lower tile ops to kernels in the LLVM dialect", buildTilePipeline);
+  registerTileHostPasses();
+  PassPipelineRegistration<>(
+      "tile-tensor-stage", "Raise, fuse and bufferize",
+      [](OpPassManager &passes) { addTensorStage(passes, /*onlyTileFunctions=*/true); });
+  using Pipeline = PassPipelineRegistration<PipelineOptions>;
+  Pipeline("tile-workgroup-stage", "Lower fused ops to scheduled workgroup programs",
+           addWorkgroupStage);
+  Pipeline("tile-thread-stage", "Lower workgroup programs to kernels in the LLVM dialect",
+           addThreadStage);
+  Pipeline("tile-host-stage", "Compile the kernels, and lower the host code around them",
+           addHostStage);
+  Pipeline("tile-pipeline", "Lower linalg products and tile ops to gpu.binary and gpu.launch_func",
+           buildTilePipeline);
 }

@@ -1,5 +1,7 @@
 add_subdirectory(KernelsToLLVM)
+add_subdirectory(LinalgToTile)
 add_subdirectory(TileToAMDGPU)
+add_subdirectory(TileToHost)
 add_subdirectory(TileToLinalg)
 add_subdirectory(TileToNVGPU)
 add_subdirectory(TileToThreads)

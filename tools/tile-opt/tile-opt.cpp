@@ -1,5 +1,5 @@
 // mlir-opt with the tile dialect, and with --emit a compiler. Under the name tile-run it runs
-// files.
+// files, and under the name tile-lsp-server it serves editors.
 
 #include "tile/Compiler/Compiler.h"
 #include "tile/Runtime/Device.h"
@@ -14,6 +14,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Target/LLVMIR/Dialect/All.h"
+#include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Error.h"
@@ -138,7 +139,8 @@ static LogicalResult compileFile(StringRef input, StringRef output, DialectRegis
 }
 
 int main(int argc, char **argv) {
-  if (llvm::sys::path::filename(argv[0]) == "tile-run") {
+  StringRef name = llvm::sys::path::filename(argv[0]);
+  if (name == "tile-run") {
     llvm::InitLLVM init(argc, argv);
     return tileRunMain(argc, argv);
   }
@@ -148,6 +150,8 @@ int main(int argc, char **argv) {
   registerAllExtensions(registry);
   registerAllGPUToLLVMIRTranslations(registry);
   registerTileDialects(registry);
+  if (name == "tile-lsp-server")
+    return asMainReturnCode(MlirLspServerMain(argc, argv, registry));
   registerAllPasses();
   registerTilePasses();
   Flags flags;

@@ -17,10 +17,16 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       *this, "pipeline-loops",
       llvm::cl::desc("Overlap copies with arithmetic; results are the same without"),
       llvm::cl::init(true)};
+  Option<bool> cubin{*this, "cubin", llvm::cl::desc("Assemble PTX with the CUDA Toolkit's ptxas")};
+  Option<bool> host{
+      *this, "host",
+      llvm::cl::desc("Run the host stage; without it kernels stay in the LLVM dialect"),
+      llvm::cl::init(true)};
 };
 
-/// From tensor ops to fused ops on memrefs.
-void addTensorStage(OpPassManager &passes);
+/// From linalg and tensor ops to fused ops on memrefs. With `onlyTileFunctions`, a function in
+/// which there is no tile op even after raising is left to the host.
+void addTensorStage(OpPassManager &passes, bool onlyTileFunctions = false);
 
 /// From there to workgroup programs with layouts, rings, roles and barriers.
 void addWorkgroupStage(OpPassManager &passes, const PipelineOptions &options);
@@ -28,7 +34,10 @@ void addWorkgroupStage(OpPassManager &passes, const PipelineOptions &options);
 /// From there to `gpu.module`s in the LLVM dialect, and `gpu.launch_func` on the host.
 void addThreadStage(OpPassManager &passes, const PipelineOptions &options);
 
-/// All three. This is `tile-pipeline`.
+/// From there to `gpu.binary`, and host code that has no tile op.
+void addHostStage(OpPassManager &passes, const PipelineOptions &options);
+
+/// All four. This is `tile-pipeline`.
 void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options);
 
 } // namespace mlir::tile
