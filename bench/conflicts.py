@@ -75,7 +75,10 @@ def main() -> None:
         given.targets, outputs, given.rules
     ):
         schedule = f"tile = [{SIDE}, {SIDE}, {DEPTH}], piece = {PIECE}, cluster = 1"
-        flags = [f"--target={target}", f"--schedule={schedule}, store = registers, shuffle = {rule}"]
+        flags = [
+            f"--target={target}",
+            f"--schedule={schedule}, store = registers, shuffle = {rule}",
+        ]
         source = program(element, transposed)
         ours, theirs = predicted(source, flags), counted(source, flags, given.device)
         order = "column-major" if transposed else "row-major"

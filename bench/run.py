@@ -6,7 +6,7 @@
 
 A contender is a module in contenders/ whose function of a suite's name yields callables for a case;
 its fastest one counts. A time is the median of CUDA-graph replays with a cold L2, taken in turns.
-The suite `host` gives the wall time of a warm eager call instead.
+Instead, `host` gives the wall time of a warm eager call, and `memory` the most that a call takes.
 """
 
 import argparse
@@ -25,7 +25,8 @@ import torch
 import workloads
 from table import OURS, Table
 
-SUITES = ["grouped", "fused", "shapes", "silu", "silu_and_mul", "fp8", "layer", "train", "host"]
+SUITES = ["grouped", "fused", "shapes", "silu", "silu_and_mul", "fp8", "layer", "train"]
+SUITES += ["host", "memory"]
 RECORDED = "deepgemm*"
 Contender = Callable[[Any], Iterable[timing.Run]]
 
@@ -143,13 +144,16 @@ class Benchmark:
             table.add(case.name, {**times, "floor": floor}, flop, errors.get(OURS))
         table.finish()
 
-    def run_host(self) -> None:
-        name = "qwen3-30b-a3b"
-        *_, case = workloads.grouped({name: workloads.MODELS[name]}, (32,))
-        print(f"\nhost time of a warm eager call on {case.name}")
-        for name, module in self.modules.items():
-            if hasattr(module, "grouped"):
-                print(f"{name}: {timing.host_microseconds(next(module.grouped(case))):.1f} us")
+    def probe(
+        self, what: str, suites: list[str], tokens: int, measure: Callable[[timing.Run], float]
+    ) -> None:
+        """Prints one figure for each contender, on the last case of each suite."""
+        model = "qwen3-30b-a3b"
+        for suite in suites:
+            *_, case = getattr(workloads, suite)({model: workloads.MODELS[model]}, (tokens,))
+            print(f"\n{what}, {suite} {case.name}")
+            for name, contender in self.contenders(suite).items():
+                print(f"{name}: {measure(next(iter(contender(case)))):.1f}", flush=True)
 
     def write_csv(self, path: Path) -> None:
         header = ["suite", "case", "contender", "us", "floor_us", "tflops", "error"]
@@ -162,7 +166,9 @@ def main() -> int:
     benchmark = Benchmark(args)
     for suite in args.suites:
         if suite == "host":
-            benchmark.run_host()
+            benchmark.probe("host time (us)", ["grouped", "layer"], 32, timing.host_microseconds)
+        elif suite == "memory":
+            benchmark.probe("peak memory (MiB)", ["layer", "train"], 16384, timing.peak_mebibytes)
         else:
             benchmark.run_suite(suite)
         if args.csv:

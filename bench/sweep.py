@@ -40,7 +40,9 @@ def time_case(case: workloads.Grouped, schedules: list[str], epilogue: str) -> d
         return run
 
     with ThreadPoolExecutor() as pool:
-        runs = {s: run for s, run in zip(schedules, pool.map(prepare, schedules), strict=True) if run}
+        runs = {
+            s: run for s, run in zip(schedules, pool.map(prepare, schedules), strict=True) if run
+        }
     # Every schedule adds up in the same order, so all give the same bits.
     expected = runs[""]()
     for schedule, run in runs.items():

@@ -72,7 +72,16 @@ def host_microseconds(run: Run) -> float:
     for _ in range(21):
         torch.cuda.synchronize()
         start = time.perf_counter()
-        for _ in range(100):
+        for _ in range(40):
             run()
-        batches.append(1e4 * (time.perf_counter() - start))
+        batches.append(1e6 * (time.perf_counter() - start) / 40)
     return statistics.median(batches)
+
+
+def peak_mebibytes(run: Run) -> float:
+    """The most memory that a call holds at once, besides its arguments."""
+    run()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    run()
+    return (torch.cuda.max_memory_allocated() - before) / 2**20

@@ -15,6 +15,10 @@ def fused(case):
     yield programs.product(case, case.epilogue)
 
 
+def layer(case):
+    yield lambda: tile.moe(case.x, case.gate_up, case.down, case.ids, case.weights)
+
+
 def silu(case):
     yield lambda: tile.silu(case.x)
 
