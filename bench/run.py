@@ -26,7 +26,7 @@ import workloads
 from table import OURS, Table
 
 SUITES = ["grouped", "fused", "shapes", "silu", "silu_and_mul", "fp8", "layer", "train"]
-SUITES += ["host", "memory"]
+SUITES += ["fp8_layer", "host", "memory"]
 RECORDED = "deepgemm*"
 Contender = Callable[[Any], Iterable[timing.Run]]
 
@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--contenders",
         nargs="+",
-        default=[OURS, "tile_bare", "pytorch", "fused_triton", "deepgemm"],
+        default=[OURS, "tile_bare", "tile_bf16", "pytorch", "fused_triton", "deepgemm"],
     )
     parser.add_argument("--only", default="", help="time the cases whose name matches")
     parser.add_argument(
@@ -106,14 +106,14 @@ class Benchmark:
         self, case: Any, contenders: dict[str, Contender]
     ) -> tuple[dict[str, float], dict[str, float]]:
         """Times and errors by contender. One that fails is reported, and the others go on."""
-        reference = case.reference()
+        reference, max_error = case.reference(), getattr(case, "max_error", timing.MAX_ERROR)
         # The runs stay alive, because they own tensors that the graphs read.
         runs, graphs, errors = {}, {}, {}
         for name, contender in contenders.items():
             try:
                 runs[name] = list(contender(case))
                 if runs[name]:
-                    graphs[name], errors[name] = timing.fastest(runs[name], reference)
+                    graphs[name], errors[name] = timing.fastest(runs[name], reference, max_error)
             except (ArithmeticError, RuntimeError) as error:
                 print(f"FAILED {case.name}, {name}: {error}", flush=True)
                 self.failed = True
@@ -130,7 +130,7 @@ class Benchmark:
                 continue
             times, errors = self.measure(case, contenders)
             flop, size = case.work()
-            floor = max(flop / self.flop_rate / (2 if suite == "fp8" else 1), size / self.byte_rate)
+            floor = max(flop / self.flop_rate / (2 if "fp8" in suite else 1), size / self.byte_rate)
             for name, us in times.items():
                 cells = [
                     f"{us:.1f}",

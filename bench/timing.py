@@ -43,13 +43,15 @@ def microseconds(graphs: list[torch.cuda.CUDAGraph], rounds: int) -> list[float]
     ]
 
 
-def fastest(runs: list[Run], reference: torch.Tensor) -> tuple[torch.cuda.CUDAGraph, float]:
+def fastest(
+    runs: list[Run], reference: torch.Tensor, max_error: float = MAX_ERROR
+) -> tuple[torch.cuda.CUDAGraph, float]:
     """The graph of the fastest run, and the worst relative error of any."""
     worst = 0.0
     for run in runs:
         result = getattr(run, "unpack", lambda out: out)(run())
         error = float(torch.dist(result.float(), reference) / reference.norm())
-        if not error < MAX_ERROR:
+        if not error < max_error:
             raise ArithmeticError(f"relative error {error}")
         worst = max(worst, error)
     graphs = [capture(run) for run in runs]

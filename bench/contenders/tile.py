@@ -15,6 +15,16 @@ def fused(case):
     yield programs.product(case, case.epilogue)
 
 
+def fp8(case):
+    yield lambda: tile.scaled_grouped_mm(case.x, case.w, case.x_scale, case.w_scale, offs=case.offs)
+
+
+def fp8_layer(case):
+    (gate_up, gate_up_scale), (down, down_scale) = case.quantized
+    scales = {"gate_up_scale": gate_up_scale, "down_scale": down_scale}
+    yield lambda: tile.moe(case.x, gate_up, down, case.ids, case.weights, **scales)
+
+
 def layer(case):
     yield lambda: tile.moe(case.x, case.gate_up, case.down, case.ids, case.weights)
 

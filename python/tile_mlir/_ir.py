@@ -11,6 +11,11 @@ from typing import NamedTuple
 DYNAMIC = -1
 
 
+def blocks(size: int) -> int:
+    """The block scales along a dimension."""
+    return -(-size // 128)
+
+
 class Type(NamedTuple):
     """A tensor type, which prints as MLIR spells it."""
 
@@ -126,6 +131,11 @@ class Function:
         """Adds an op whose text ends with its result's type."""
         return Value(self.write(f"{op} {result}"), result)
 
+    def _tensors(self, op: str, results: Sequence[Type]) -> list[Value]:
+        name = f"%{next(self._numbers)}"
+        self._lines.append(f"{name}:{len(results)} = {op} {_names(results)}")
+        return [Value(f"{name}#{index}", result) for index, result in enumerate(results)]
+
     def size(self, value: Value, dim: int) -> str:
         """A number, or the name of an index."""
         if value.shape[dim] != DYNAMIC:
@@ -178,30 +188,35 @@ class Function:
         return self._tensor(f"tile.silu {value} :", value.type)
 
     def grouped_gemm(
-        self, lhs: Value, weights: Value, ends: Value, *, transpose_b: bool = False
+        self, lhs: Value, weights: Value, ends: Value, *scales: Value, transpose_b: bool = False
     ) -> Value:
-        operands = [lhs, weights, ends]
+        operands = [lhs, weights, ends, *scales]
         flag = " {transpose_b}" if transpose_b else ""
         result = Type("f32", (lhs.shape[0], weights.shape[1 if transpose_b else 2]))
         op = f"tile.grouped_gemm {_names(operands)}{flag} : ({_types(operands)}) ->"
         return self._tensor(op, result)
 
+    def expand_groups(self, values: Value, ends: Value, product: Value) -> Value:
+        op = f"tile.expand_groups {values}, {ends} rows {self.size(product, 0)}"
+        result = Type(values.element, product.shape[: len(values.shape)])
+        return self._tensor(f"{op} : {_types([values, ends])} ->", result)
+
     def add_by_group(self, product: Value, bias: Value | None, ends: Value) -> Value:
         """Adds each group's row of `bias`, if there is one, to that group's rows."""
         if bias is None:
             return product
-        op = f"tile.expand_groups {bias}, {ends} rows {self.size(product, 0)}"
-        by_row = self._tensor(
-            f"{op} : {_types([bias, ends])} ->", Type(bias.element, product.shape)
-        )
-        return self.map(Scalar.__add__, product, by_row)
+        return self.map(Scalar.__add__, product, self.expand_groups(bias, ends, product))
 
     def route(self, ids: Value, experts: int) -> Routing:
         slots = Type("i32", (DYNAMIC,))
         types = [slots, Type("i32", (experts,)), Type("i32", ids.shape), slots]
-        name = f"%{next(self._numbers)}"
-        self._lines.append(f"{name}:4 = tile.route {ids} : {ids.type} -> {_names(types)}")
-        return Routing(*(Value(f"{name}#{index}", type_) for index, type_ in enumerate(types)))
+        return Routing(*self._tensors(f"tile.route {ids} : {ids.type} ->", types))
+
+    def quantize(self, matrix: Value, element: str) -> list[Value]:
+        """The values and their scales."""
+        rows, columns = matrix.shape
+        types = [Type(element, matrix.shape), Type("f32", (rows, blocks(columns)))]
+        return self._tensors(f"tile.quantize {matrix} : {matrix.type} ->", types)
 
     def gather_rows(self, matrix: Value, rows: Value) -> Value:
         result = Type(matrix.element, (rows.shape[0], matrix.shape[1]))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ._activations import Activation
-from ._ir import DYNAMIC, Function, Value
+from ._ir import DYNAMIC, Function, Value, blocks
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Layer:
     weights: str
     gate_up_bias: str | None = None
     down_bias: str | None = None
+    # The type of block-scaled weights, to which both products' inputs are quantised.
+    fp8: str | None = None
 
     @property
     def width(self) -> int:
@@ -43,19 +45,34 @@ class Layer:
     def forward(self) -> Function:
         f = Function("moe")
         x = f.argument("x", self.element, DYNAMIC, self.hidden)
-        gate_up = f.argument("gate_up", self.element, self.experts, self.width, self.hidden)
-        down = f.argument("down", self.element, self.experts, self.hidden, self.intermediate)
+        stored = self.fp8 or self.element
+        gate_up = f.argument("gate_up", stored, self.experts, self.width, self.hidden)
+        down = f.argument("down", stored, self.experts, self.hidden, self.intermediate)
         ids = f.argument("ids", self.ids, DYNAMIC, self.top_k)
         weights = f.argument("weights", self.weights, DYNAMIC, self.top_k)
         gate_up_bias = self._bias(f, "gate_up_bias", self.gate_up_bias, self.width)
         down_bias = self._bias(f, "down_bias", self.down_bias, self.hidden)
 
         rows, ends, positions, _ = f.route(ids, self.experts)
-        first = f.grouped_gemm(f.gather_rows(x, rows), gate_up, ends, transpose_b=True)
+        first = self._project(f, x, gate_up, ends, rows)
         parts = self.split(f, f.add_by_group(first, gate_up_bias, ends))
-        second = f.grouped_gemm(self.activate(f, parts, self.element), down, ends, transpose_b=True)
+        active = self.activate(f, parts, "f32" if self.fp8 else self.element)
+        second = self._project(f, active, down, ends)
         outputs = f.round(f.add_by_group(second, down_bias, ends), self.element)
         return f.returns(f.round(f.combine(outputs, positions, weights), self.element))
 
     def _bias(self, f: Function, name: str, element: str | None, columns: int) -> Value | None:
         return f.argument(name, element, self.experts, columns) if element else None
+
+    def _project(
+        self, f: Function, lhs: Value, weights: Value, ends: Value, rows: Value | None = None
+    ) -> Value:
+        """A product of `lhs`, or of those `rows` of it. In fp8 it adds an argument, the scales."""
+        lhs, *scales = [
+            f.gather_rows(value, rows) if rows else value
+            for value in (f.quantize(lhs, self.fp8) if self.fp8 else [lhs])
+        ]
+        if self.fp8:
+            name = f"{weights.name.removeprefix('%')}_scale"
+            scales.append(f.argument(name, "f32", self.experts, *map(blocks, weights.shape[1:])))
+        return f.grouped_gemm(lhs, weights, ends, *scales, transpose_b=True)

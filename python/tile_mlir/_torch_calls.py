@@ -35,6 +35,7 @@ DTYPES = {
     "f8E5M2FNUZ": torch.float8_e5m2fnuz,
 }
 FLOATS = ("f16", "bf16", "f32")
+FP8 = ("f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ")
 INDICES = ("i32", "i64")
 _PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 

@@ -10,7 +10,7 @@ from ._activations import ACTIVATIONS, clamped_swiglu
 from ._ir import Function
 from ._layer import Layer
 from ._native import Error
-from ._torch_calls import INDICES, element, family, is_plain_eager, require_rank
+from ._torch_calls import FP8, INDICES, element, family, is_plain_eager, require_rank
 
 _GATES = ("concatenated", "interleaved", None)
 
@@ -24,6 +24,8 @@ def moe(
     *,
     gate_up_bias: Tensor | None = None,
     down_bias: Tensor | None = None,
+    gate_up_scale: Tensor | None = None,
+    down_scale: Tensor | None = None,
     gate: str | None = "concatenated",
     activation: str = "silu",
     alpha: float = 1.702,
@@ -38,8 +40,11 @@ def moe(
     or None for experts without a gate, whose `gate_up` is [E, I, H]. `activation` is "silu",
     "gelu", "gelu_tanh", "relu", "relu2", or gpt-oss's "clamped_swiglu", which `alpha` and `limit`
     belong to.
+
+    fp8 weights come with an f32 scale for each 128 x 128 block: [E, 2I/128, H/128] and
+    [E, H/128, I/128], rounded up. The input of each product is then quantised by blocks of 128.
     """
-    tensors = (x, gate_up, down, ids, weights, gate_up_bias, down_bias)
+    tensors = (x, gate_up, down, ids, weights, gate_up_bias, down_bias, gate_up_scale, down_scale)
     if is_plain_eager(*tensors):
         return _torch_calls.caller.dispatch(_forward, (gate, activation, alpha, limit), *tensors)
     return _moe_op(*tensors, gate, activation, alpha, limit)
@@ -57,6 +62,8 @@ def _describe(
     weights: Tensor,
     gate_up_bias: Tensor | None,
     down_bias: Tensor | None,
+    gate_up_scale: Tensor | None,
+    down_scale: Tensor | None,
 ) -> Layer:
     """`down` and `ids` give the sizes. The runtime holds the other arguments to them."""
     activations = {**ACTIVATIONS, "clamped_swiglu": clamped_swiglu(alpha, limit)}
@@ -68,6 +75,11 @@ def _describe(
             raise Error(f"moe: argument '{name}': expected one of {choices}, found {value!r}")
     if activation == "clamped_swiglu" and not gate:
         raise Error("moe: argument 'gate': expected a gate for 'clamped_swiglu', found None")
+    is_fp8 = gate_up.dtype.itemsize == 1
+    for name, scale in (("gate_up_scale", gate_up_scale), ("down_scale", down_scale)):
+        if (scale is not None) != is_fp8:
+            expected = "a tensor" if is_fp8 else "None"
+            raise Error(f"moe: argument '{name}': expected {expected} with {gate_up.dtype} weights")
     require_rank("moe", "down", down, 3)
     require_rank("moe", "ids", ids, 2)
     experts, hidden, intermediate = down.shape
@@ -83,6 +95,7 @@ def _describe(
         element("moe", "weights", weights.dtype),
         None if gate_up_bias is None else element("moe", "gate_up_bias", gate_up_bias.dtype),
         None if down_bias is None else element("moe", "down_bias", down_bias.dtype),
+        element("moe", "gate_up", gate_up.dtype, FP8) if is_fp8 else None,
     )
 
 
@@ -100,12 +113,14 @@ def _moe_op(
     weights: Tensor,
     gate_up_bias: Tensor | None,
     down_bias: Tensor | None,
+    gate_up_scale: Tensor | None,
+    down_scale: Tensor | None,
     gate: str | None,
     activation: str,
     alpha: float,
     limit: float,
 ) -> Tensor:
-    tensors = (x, gate_up, down, ids, weights, gate_up_bias, down_bias)
+    tensors = (x, gate_up, down, ids, weights, gate_up_bias, down_bias, gate_up_scale, down_scale)
     return _torch_calls.caller.dispatch(_forward, (gate, activation, alpha, limit), *tensors)
 
 

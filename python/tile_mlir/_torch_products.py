@@ -6,7 +6,7 @@ from torch import Tensor
 from . import _programs, _torch_calls
 from ._ir import Function
 from ._native import Error
-from ._torch_calls import INDICES, element, family, is_plain_eager
+from ._torch_calls import FP8, INDICES, element, family, is_plain_eager, require_rank
 
 
 def grouped_mm(
@@ -76,3 +76,52 @@ def _(
 ) -> Tensor:
     _check_ranks(a, b)
     return a.new_empty((a.shape[0], b.shape[2]), dtype=out_dtype)
+
+
+def scaled_grouped_mm(
+    a: Tensor,
+    b: Tensor,
+    scale_a: Tensor,
+    scale_b: Tensor,
+    *,
+    offs: Tensor,
+    out_dtype: torch.dtype = torch.bfloat16,
+) -> Tensor:
+    """`grouped_mm` of an fp8 `a` [M, K] and `b` [G, K, N], times their f32 scales.
+
+    Block scales are [M, K/128] and [G, K/128, N/128], rounded up. Otherwise `scale_a` is [] or [M],
+    and `scale_b` is [], [G] or [G, N].
+    """
+    tensors = (a, b, offs, scale_a, scale_b)
+    if is_plain_eager(*tensors):
+        return _torch_calls.caller.dispatch(_scaled_grouped_mm, (out_dtype,), *tensors)
+    return _scaled_grouped_mm_op(*tensors, out_dtype)
+
+
+@family
+def _scaled_grouped_mm(
+    out_dtype: torch.dtype, a: Tensor, b: Tensor, offs: Tensor, scale_a: Tensor, scale_b: Tensor
+) -> Function:
+    require_rank("scaled_grouped_mm", "b", b, 3)
+    return _programs.scaled_grouped_mm(
+        element("scaled_grouped_mm", "a", a.dtype, FP8),
+        tuple(b.shape),
+        element("scaled_grouped_mm", "offs", offs.dtype, INDICES),
+        (scale_a.ndim, scale_b.ndim),
+        element("scaled_grouped_mm", "out_dtype", out_dtype),
+    )
+
+
+@torch.library.custom_op("tile_mlir::scaled_grouped_mm", mutates_args=())
+def _scaled_grouped_mm_op(
+    a: Tensor, b: Tensor, offs: Tensor, scale_a: Tensor, scale_b: Tensor, out_dtype: torch.dtype
+) -> Tensor:
+    tensors = (a, b, offs, scale_a, scale_b)
+    return _torch_calls.caller.dispatch(_scaled_grouped_mm, (out_dtype,), *tensors)
+
+
+@_scaled_grouped_mm_op.register_fake
+def _(
+    a: Tensor, b: Tensor, offs: Tensor, scale_a: Tensor, scale_b: Tensor, out_dtype: torch.dtype
+) -> Tensor:
+    return a.new_empty((a.shape[0], b.shape[-1]), dtype=out_dtype)

@@ -5,7 +5,7 @@ through one raises.
 """
 
 from ._torch_layer import moe
-from ._torch_products import grouped_mm
+from ._torch_products import grouped_mm, scaled_grouped_mm
 from ._torch_silu import silu, silu_and_mul
 
-__all__ = ["grouped_mm", "moe", "silu", "silu_and_mul"]
+__all__ = ["grouped_mm", "moe", "scaled_grouped_mm", "silu", "silu_and_mul"]
