@@ -7,5 +7,6 @@ add_tile_library(TileRunTool
   Inputs.cpp
   Npy.cpp
   Runner.cpp
+  SizeSolver.cpp
   TileRun.cpp
   LINK MLIRParser TileCompiler TileDialect TileHarness TileReference TileSimulator)

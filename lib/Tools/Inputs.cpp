@@ -1,9 +1,8 @@
 #include "Inputs.h"
 
 #include "Npy.h"
-#include "tile/Dialect/FusedOps.h"
+#include "SizeSolver.h"
 #include "tile/Dialect/Limits.h"
-#include "tile/Dialect/TensorOps.h"
 #include "tile/Runtime/Types.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -24,38 +23,35 @@ class InputBuilder {
 public:
   InputBuilder(func::FuncOp function, const Entry &entry, const InputOptions &options)
       : function(function), entry(entry), options(options), types(entry.arguments),
-        random(options.seed) {}
+        solver(function), random(options.seed) {}
 
   Inputs build();
 
 private:
-  struct Product {
-    Value lhs, weights, ends;
-    unsigned depthDim;
-  };
-
-  void findProducts();
   std::optional<size_t> indexOf(Value value) const;
-  int64_t *sizeOf(Value value, unsigned dim);
+  MutableArrayRef<int64_t> sizesOf(size_t argument) {
+    return solver.sizesOf(function.getArgument(argument));
+  }
+  void findRoles();
   size_t takeArgument(StringRef option, StringRef &text) const;
   void applyShape(StringRef text);
   void applyPlace(StringRef text);
   void readFiles();
-  void shareSizes();
   void chooseGroups(size_t argument);
   std::vector<int64_t> defaultEnds(int64_t groups, int64_t rows);
+  void chooseOtherSizes();
+  ReferenceTensor generate(size_t argument);
+  double countMultiplyAdds() const;
 
   func::FuncOp function;
   const Entry &entry;
   const InputOptions &options;
-  /// Their dynamic sizes are filled in step by step.
-  std::vector<runtime::TensorType> types;
+  ArrayRef<runtime::TensorType> types;
+  SizeSolver solver;
   std::mt19937_64 random;
-  std::vector<Product> products;
-  /// Pairs of sizes in `types` that must agree.
-  std::vector<std::pair<int64_t *, int64_t *>> ties;
-  /// For each argument that holds group ends, the size that they divide.
-  std::map<size_t, int64_t *> rowsOfEnds;
+  /// By argument: the size that its group ends divide, that its indices lie below, or that it is
+  /// summed over as weights.
+  std::map<size_t, int64_t *> rowsOfEnds, boundOfIndices, depthOfWeights;
   /// The arguments that are not random.
   std::map<size_t, ReferenceTensor> given;
   Inputs inputs;
@@ -70,40 +66,36 @@ std::optional<size_t> InputBuilder::indexOf(Value value) const {
   return argument.getArgNumber();
 }
 
-/// Null unless `value` is an argument.
-int64_t *InputBuilder::sizeOf(Value value, unsigned dim) {
-  std::optional<size_t> index = indexOf(value);
-  return index ? &types[*index].shape[dim] : nullptr;
-}
-
-void InputBuilder::findProducts() {
-  // Where the rows are no argument's, they are most likely those of the first.
-  int64_t *firstRows = types.empty() || types[0].shape.empty() ? nullptr : types[0].shape.data();
-  auto addEnds = [&](std::optional<size_t> ends, int64_t *rows) {
-    if (ends)
-      rowsOfEnds.emplace(*ends, rows ? rows : firstRows);
-  };
-  function.walk([&](Operation *op) {
-    if (auto gemm = dyn_cast<GroupedGemmOp>(op))
-      products.push_back(
-          {gemm.getLhs(), gemm.getWeights(), gemm.getEnds(), gemm.getWeightsDepthDim()});
-    if (auto gemm = dyn_cast<FusedGemmOp>(op))
-      for (Value weights : gemm.getWeights())
-        products.push_back(
-            {gemm.getLhs(), weights, gemm.getEnds(), gemm.getTransposeB() ? 2u : 1u});
-  });
-  for (auto [lhs, weights, ends, depthDim] : products) {
-    ties.emplace_back(sizeOf(lhs, 1), sizeOf(weights, depthDim));
-    ties.emplace_back(sizeOf(ends, 0), sizeOf(weights, 0));
-    addEnds(indexOf(ends), sizeOf(lhs, 0));
+void InputBuilder::findRoles() {
+  bool reordersRows = false;
+  for (const SizeSolver::Constraint &op : solver.constraints) {
+    reordersRows |= op.find("T") || op.find("R");
+    for (const NamedShape &shape : op.shapes) {
+      std::optional<size_t> argument = indexOf(shape.value);
+      StringRef role = shape.role;
+      if (argument && role == "ends" && !op.find("E"))
+        rowsOfEnds.emplace(*argument, op.find(op.find("R") ? "R" : "M"));
+      else if (argument && role == "weights" && op.find("K"))
+        depthOfWeights.emplace(*argument, op.find("K"));
+      else if (argument && (role == "ids" || role == "positions" || role.ends_with("rows")))
+        boundOfIndices.emplace(*argument, op.find(role == "ids"         ? "E"
+                                                  : role == "positions" ? "M"
+                                                  : role == "rhs_rows"  ? "U"
+                                                                        : "T"));
+    }
   }
-  function.walk([&](ExpandGroupsOp op) {
-    ties.emplace_back(sizeOf(op.getEnds(), 0), sizeOf(op.getValues(), 0));
-    addEnds(indexOf(op.getEnds()), nullptr);
-  });
   for (const Variant &variant : entry.variants)
     for (auto [argument, rows] : variant.groupEnds)
-      addEnds(argument, nullptr);
+      rowsOfEnds.emplace(argument, nullptr);
+
+  // The solver does not see through upstream's ops. Rows that are no argument's are then most
+  // likely those of the first.
+  for (auto &[ends, rows] : rowsOfEnds) {
+    bool isArguments = llvm::any_of(
+        llvm::seq(types.size()), [&](size_t argument) { return sizesOf(argument).data() == rows; });
+    if (!rows || (!isArguments && !reordersRows && *rows == kDynamic && !sizesOf(0).empty()))
+      rows = sizesOf(sizesOf(0).empty() ? ends : 0).data();
+  }
 }
 
 /// Removes "ARG:" from the front of an option's value.
@@ -127,14 +119,14 @@ static int64_t parseCount(StringRef option, StringRef text) {
 
 void InputBuilder::applyShape(StringRef text) {
   size_t index = takeArgument("shape", text);
-  runtime::TensorType &type = types[index];
+  const runtime::TensorType &type = types[index];
   std::vector<int64_t> shape;
   for (StringRef size : llvm::split(text, 'x'))
     shape.push_back(parseCount("shape", size));
   if (!matchesShape(type.shape, shape))
     throw Error(llvm::formatv("--shape: argument {0}: expected {1}, found {2}", index,
                               typeName(type.element, type.shape), typeName(type.element, shape)));
-  llvm::copy(shape, type.shape.begin());
+  llvm::copy(shape, sizesOf(index).begin());
 }
 
 void InputBuilder::applyPlace(StringRef text) {
@@ -161,17 +153,8 @@ void InputBuilder::readFiles() {
       continue;
     given[index] =
         readNpy(path, types[index], rowsOfEnds.contains(index), inputs.storage[index].order);
-    llvm::copy(given[index].type.shape, types[index].shape.begin());
+    llvm::copy(given[index].type.shape, sizesOf(index).begin());
   }
-}
-
-void InputBuilder::shareSizes() {
-  for (bool changed = true; std::exchange(changed, false);)
-    for (auto [first, second] : ties)
-      if (first && second && (*first == kDynamic) != (*second == kDynamic)) {
-        *first = *second = std::max(*first, *second);
-        changed = true;
-      }
 }
 
 /// Uneven groups that cover the rows. Where the rows are free, few groups have any, which keeps
@@ -192,7 +175,7 @@ std::vector<int64_t> InputBuilder::defaultEnds(int64_t groups, int64_t rows) {
 }
 
 void InputBuilder::chooseGroups(size_t argument) {
-  int64_t &groups = types[argument].shape.at(0), &rows = *rowsOfEnds[argument];
+  int64_t &groups = sizesOf(argument).front(), &rows = *rowsOfEnds[argument];
   std::vector<int64_t> ends(options.groups.size());
   if (given.contains(argument)) {
     ends = integersOf(given[argument]);
@@ -209,9 +192,59 @@ void InputBuilder::chooseGroups(size_t argument) {
   given[argument] = integerTensor(types[argument].element, ends);
 }
 
+void InputBuilder::chooseOtherSizes() {
+  // A matrix with dynamic rows, such as a residual, most likely has those of the others.
+  int64_t rows = rowsOfEnds.empty() ? kDynamic : *rowsOfEnds.begin()->second;
+  if (rows == kDynamic && !types.empty() && sizesOf(0).size() == 2)
+    rows = sizesOf(0)[0];
+  for (bool derived : {false, true}) {
+    for (size_t argument = 0; argument < types.size(); ++argument) {
+      MutableArrayRef<int64_t> sizes = sizesOf(argument);
+      for (auto [dim, size] : llvm::enumerate(sizes)) {
+        if (size != kDynamic || solver.isDerived(size) != derived)
+          continue;
+        size = sizes.size() == 2 && dim == 0 && rows != kDynamic ? rows : kDefaultSize;
+        solver.propagate();
+      }
+    }
+  }
+}
+
+ReferenceTensor InputBuilder::generate(size_t argument) {
+  runtime::TensorType type{types[argument].element, sizesOf(argument).vec()};
+  if (auto bound = boundOfIndices.find(argument); bound != boundOfIndices.end() && bound->second) {
+    // One in sixteen lies just outside, and is skipped.
+    int64_t count = *bound->second == kDynamic ? kDefaultSize : *bound->second;
+    std::vector<int64_t> indices(countBytes(type) / elementBytes(type.element));
+    for (int64_t &index : indices)
+      index = count && random() % 16 ? int64_t(random() % count) : random() % 2 ? count : -1;
+    return {type, integerTensor(type.element, indices).bytes};
+  }
+  // Small weights keep sums near one, where an activation is not a straight line.
+  auto depth = depthOfWeights.find(argument);
+  bool shrinks = depth != depthOfWeights.end() && elementBytes(type.element) > 1;
+  return randomTensor(type, random,
+                      shrinks ? 3 / std::sqrt(std::max<double>(*depth->second, 9)) : 1);
+}
+
+double InputBuilder::countMultiplyAdds() const {
+  double total = 0;
+  int64_t rows = 0;
+  for (const SizeSolver::Constraint &op : solver.constraints) {
+    const int64_t *depth = op.find(op.find("R") ? "R" : "K");
+    if (!depth || !op.find("N"))
+      continue;
+    // A product of a computed value most likely has the rows of the one before.
+    rows = *op.find("M") == kDynamic ? rows : *op.find("M");
+    double batches = op.shapes.front().dims.size() == 3 ? *op.find("G") : 1;
+    total += batches * rows * std::max<int64_t>(*op.find("N"), 0) * std::max<int64_t>(*depth, 0);
+  }
+  return total;
+}
+
 Inputs InputBuilder::build() {
   inputs.storage.resize(types.size());
-  findProducts();
+  findRoles();
   if (!options.groups.empty() && rowsOfEnds.empty())
     throw Error("--groups: no argument of " + entry.name + " holds group ends");
   for (int64_t size : options.groups)
@@ -221,35 +254,16 @@ Inputs InputBuilder::build() {
   readFiles();
   for (const std::string &place : options.places)
     applyPlace(place);
-  shareSizes();
+  solver.propagate();
   for (auto [argument, rows] : rowsOfEnds) {
     chooseGroups(argument);
-    shareSizes();
+    solver.propagate();
   }
+  chooseOtherSizes();
 
-  // A matrix with dynamic rows, such as a residual, most likely has those of the product.
-  for (runtime::TensorType &type : types) {
-    if (!rowsOfEnds.empty() && type.shape.size() == 2 && type.shape[0] == kDynamic)
-      type.shape[0] = *rowsOfEnds.begin()->second;
-    std::replace(type.shape.begin(), type.shape.end(), kDynamic, kDefaultSize);
-  }
-
-  // Small weights keep sums near one, where an activation is not a straight line.
-  std::vector<double> scales(types.size(), 1);
-  for (auto [lhs, weights, ends, depthDim] : products) {
-    std::optional<size_t> index = indexOf(weights);
-    if (!index)
-      continue;
-    const auto &[element, shape] = types[*index];
-    if (elementBytes(element) > 1)
-      scales[*index] = 3 / std::sqrt(std::max<double>(shape[depthDim], 9));
-    if (auto found = given.find(indexOf(ends).value_or(-1));
-        found != given.end() && shape[0] > 0 && !found->second.bytes.empty())
-      inputs.multiplyAdds += 1.0 * integersOf(found->second).back() * shape[1] * shape[2];
-  }
-  for (auto [index, type] : llvm::enumerate(types))
-    inputs.tensors.push_back(given.contains(index) ? std::move(given[index])
-                                                   : randomTensor(type, random, scales[index]));
+  inputs.multiplyAdds = countMultiplyAdds();
+  for (size_t index = 0; index < types.size(); ++index)
+    inputs.tensors.push_back(given.contains(index) ? std::move(given[index]) : generate(index));
   return std::move(inputs);
 }
 

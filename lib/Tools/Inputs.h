@@ -19,7 +19,7 @@ struct InputOptions {
 struct Inputs {
   std::vector<ReferenceTensor> tensors;
   std::vector<Storage> storage;
-  /// The multiply-adds of the products whose operands are arguments.
+  /// The multiply-adds of the products, as far as their sizes follow from the arguments.
   double multiplyAdds = 0;
 };
 

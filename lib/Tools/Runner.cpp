@@ -54,7 +54,7 @@ static std::string listTypes(ArrayRef<ReferenceTensor> tensors) {
 static double toleranceOfRoundings(func::FuncOp function) {
   double tolerance = 0;
   function.walk([&](Operation *op) {
-    if (isa<arith::TruncFOp, EpilogueShuffleOp>(op) &&
+    if (isa<arith::TruncFOp, EpilogueShuffleOp, QuantizeOp>(op) &&
         !llvm::all_of(op->getUsers(), llvm::IsaPred<func::ReturnOp>))
       if (std::optional<ElementType> element = elementTypeOf(op->getResult(0).getType()))
         tolerance = std::max(tolerance, defaultTolerance(*element));
@@ -97,6 +97,7 @@ private:
   Artifact compileWith(std::optional<Specialization> specialization);
   Entry entryOf(func::FuncOp function);
   void runFunction(func::FuncOp function);
+  std::vector<ReferenceTensor> reference(func::FuncOp function, const Inputs &inputs);
   void check(func::FuncOp function, const Inputs &inputs, ArrayRef<ReferenceTensor> results);
   void bench(GuardedCall &call, double multiplyAdds);
   void printCounters();
@@ -131,6 +132,13 @@ SmallVector<func::FuncOp> Runner::chooseFunctions() {
 }
 
 void Runner::chooseDevice() {
+  if (options.device == DeviceChoice::Reference) {
+    if (options.check || options.bench || options.counters)
+      throw Error(
+          "--device=reference runs no kernels, which rules out --check, --bench and --counters");
+    outs() << "device: the CPU reference\n";
+    return;
+  }
   std::string whyNot = "--device=sim was given";
   if (options.device != DeviceChoice::Simulator && !options.counters)
     gpu = findGpu(options.target, whyNot);
@@ -167,6 +175,10 @@ Entry Runner::entryOf(func::FuncOp function) {
   auto results = tensorTypes(function.getResultTypes());
   if (arguments && results)
     return {function.getName().str(), *arguments, *results};
+  if (!gpu && !simulator) {
+    emitError(function.getLoc(), "--device=reference needs a function on tensors");
+    throw Diagnosed();
+  }
   if (options.check && llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<MemRefType>)) {
     emitError(function.getLoc(), "--check needs a function on tensors, since one on memrefs has no "
                                  "reference; use --input and --output");
@@ -178,11 +190,16 @@ Entry Runner::entryOf(func::FuncOp function) {
   throw Error("the compiler gave no code for " + function.getName().str());
 }
 
-void Runner::check(func::FuncOp function, const Inputs &inputs, ArrayRef<ReferenceTensor> results) {
-  auto expected = runReference(module, function.getName(), inputs.tensors);
-  if (failed(expected))
+std::vector<ReferenceTensor> Runner::reference(func::FuncOp function, const Inputs &inputs) {
+  auto results = runReference(module, function.getName(), inputs.tensors);
+  if (failed(results))
     throw Diagnosed();
-  for (auto [index, found, wanted] : llvm::enumerate(results, *expected)) {
+  return std::move(*results);
+}
+
+void Runner::check(func::FuncOp function, const Inputs &inputs, ArrayRef<ReferenceTensor> results) {
+  std::vector<ReferenceTensor> expected = reference(function, inputs);
+  for (auto [index, found, wanted] : llvm::enumerate(results, expected)) {
     double tolerance = options.tolerance.value_or(
         std::max(defaultTolerance(wanted.type.element), toleranceOfRoundings(function)));
     Comparison comparison = compareTensors(found, wanted, tolerance);
@@ -229,6 +246,9 @@ void Runner::runFunction(func::FuncOp function) {
     throw Error(formatv("{0}: the simulator and --check take up to {1:e1} multiply-adds, but this "
                         "call has {2:e1}; choose fewer rows with --groups",
                         entry.name, kMaxMultiplyAddsOnCpu, inputs.multiplyAdds));
+
+  if (options.device == DeviceChoice::Reference)
+    return writeOutputs(options.outputs, reference(function, inputs));
 
   Specializer specializer;
   if (entry.variants.empty())

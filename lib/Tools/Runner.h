@@ -7,7 +7,7 @@
 
 namespace mlir::tile {
 
-enum class DeviceChoice : uint8_t { Any, Gpu, Simulator };
+enum class DeviceChoice : uint8_t { Any, Gpu, Simulator, Reference };
 
 /// docs/tile-run.md describes each.
 struct RunOptions {

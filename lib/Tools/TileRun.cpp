@@ -29,8 +29,10 @@ struct CommandLine {
                               cl::init(true), ours};
   cl::opt<DeviceChoice> device{
       "device", cl::desc("Where to run (default: a GPU if one can run the target)"),
-      cl::values(clEnumValN(DeviceChoice::Gpu, "gpu", "A GPU"),
-                 clEnumValN(DeviceChoice::Simulator, "sim", "The simulator")),
+      cl::values(
+          clEnumValN(DeviceChoice::Gpu, "gpu", "A GPU"),
+          clEnumValN(DeviceChoice::Simulator, "sim", "The simulator"),
+          clEnumValN(DeviceChoice::Reference, "reference", "The CPU reference, with no kernels")),
       ours};
   cl::list<std::string> inputs{"input", cl::desc("A .npy file, or 'random', for the next argument"),
                                ours};
