@@ -24,5 +24,8 @@ function(tile_drop_back_ends target)
     endforeach()
   endforeach()
   file(CONFIGURE OUTPUT ${target}-back-ends.c CONTENT "${source}")
-  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${target}-back-ends.c)
+  # It comes first, or the linker would already have taken the real ones from their archives.
+  get_target_property(sources ${target} SOURCES)
+  set_property(TARGET ${target}
+               PROPERTY SOURCES ${CMAKE_CURRENT_BINARY_DIR}/${target}-back-ends.c ${sources})
 endfunction()

@@ -26,9 +26,7 @@ def layer(case):
 
 def train(case):
     def run():
-        inputs = [
-            t.detach().requires_grad_() for t in (case.x, case.gate_up, case.down, case.weights)
-        ]
+        inputs = case.leaves()
         return torch.autograd.grad(experts(*inputs, case.ids), inputs, case.grad)[0]
 
     yield run

@@ -2,6 +2,7 @@
 
 import programs
 import tile_mlir.torch as tile
+import torch
 
 
 def grouped(case):
@@ -27,6 +28,15 @@ def fp8_layer(case):
 
 def layer(case):
     yield lambda: tile.moe(case.x, case.gate_up, case.down, case.ids, case.weights)
+
+
+def train(case):
+    def run():
+        x, gate_up, down, weights = inputs = case.leaves()
+        out = tile.moe(x, gate_up, down, case.ids, weights)
+        return torch.autograd.grad(out, inputs, case.grad)[0]
+
+    yield run
 
 
 def silu(case):

@@ -78,11 +78,31 @@ Crew Kernel::crew(Operation *op) const {
   return {target.lanes, byThreads.wasInterrupted() ? static_cast<int>(schedule.getProducers()) : 1};
 }
 
+static MmaTiling plainTiling(const Kernel &kernel, MmaOp op) {
+  ScheduleAttr schedule = kernel.schedule;
+  return {&kernel.instruction(),
+          op.getType().getShape(),
+          {schedule.getWarps()[kRow], schedule.getWarps()[kColumn]},
+          static_cast<int>(schedule.getKPack())};
+}
+
+LogicalResult Kernel::checkFit(MmaOp op) const {
+  Type element = op.getLhs().getType().getElementType();
+  if (failed(checkOperandType(op, target, element)))
+    return failure();
+  MmaTiling tiling = plainTiling(*this, op);
+  auto [rows, columns] = tiling.granule();
+  int bytes = instruction().elementBytes;
+  if (rows > 0 && columns > 0 && op.getType().getRows() % rows == 0 &&
+      op.getType().getColumns() % columns == 0 &&
+      op.getLhs().getType().getColumns() % tiling.depth() == 0 &&
+      (bytes ? bytes == bytesOf(element) : bytesOf(element) > 1))
+    return success();
+  return op.emitOpError() << "does not fit '" << instruction().name << "' on the schedule's warps";
+}
+
 MmaTiling Kernel::tiling(MmaOp op) const {
-  MmaTiling tiling{&instruction(),
-                   op.getType().getShape(),
-                   {schedule.getWarps()[kRow], schedule.getWarps()[kColumn]},
-                   static_cast<int>(schedule.getKPack())};
+  MmaTiling tiling = plainTiling(*this, op);
   RegisterLayoutAttr layout = op.getType().getLayout();
   tiling.exchanged = instruction().symmetric && layout && layout.getValue() != tiling.accumulator();
   return tiling;

@@ -346,8 +346,11 @@ private:
     auto argument = dyn_cast<BlockArgument>(op.getOutput());
     if (!argument || argument.getArgNumber() < entry.arguments.size())
       return failure();
-    variant.resultShapes[argument.getArgNumber() - entry.arguments.size()] =
-        mixedSizes(op.getOutput().getType(), op.getSizes());
+    // Checks run before the result exists, so nothing may ask the result itself for its sizes.
+    View &view = views[argument];
+    view.sizes = mixedSizes(op.getOutput().getType(), op.getSizes());
+    view.strides = denseStrides(view.sizes);
+    variant.resultShapes[argument.getArgNumber() - entry.arguments.size()] = view.sizes;
     return success();
   }
 

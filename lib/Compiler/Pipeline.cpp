@@ -7,7 +7,6 @@
 #include "tile/Transforms/WorkgroupPasses.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -37,9 +36,7 @@ void mlir::tile::addThreadStage(OpPassManager &passes, const PipelineOptions &op
   const Target *target = findTarget(options.target);
   passes.addPass(target && target->vendor == Vendor::Amd ? createConvertTileToAMDGPU()
                                                          : createConvertTileToNVGPU());
-  OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
-  kernels.addPass(createCSEPass());
-  kernels.addPass(createTileKernelsToLLVM());
+  passes.addNestedPass<gpu::GPUModuleOp>(createTileKernelsToLLVM());
 }
 
 void mlir::tile::addHostStage(OpPassManager &passes, const PipelineOptions &options) {

@@ -13,7 +13,8 @@ llvm::hash_code mlir::tile::hash_value(const SharedLayout &layout) {
 }
 
 int SharedTile::bytes() const {
-  return dataBytes() + (layout.padBytes ? (dataBytes() - 1) / layout.padEvery * layout.padBytes : 0);
+  return dataBytes() +
+         (layout.padBytes ? (dataBytes() - 1) / layout.padEvery * layout.padBytes : 0);
 }
 
 bool SharedTile::isValid() const {

@@ -138,6 +138,27 @@ static void lowerProduct(linalg::MatmulOp matmul) {
   matmul.erase();
 }
 
+/// Upstream has no lowering of `math.isinf` and `math.isnormal`.
+static void expandClassification(Operation *op) {
+  if (!isa<math::IsInfOp, math::IsNormalOp>(op))
+    return;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Value magnitude = math::AbsFOp::create(builder, op->getOperand(0));
+  const llvm::fltSemantics &format = cast<FloatType>(magnitude.getType()).getFloatSemantics();
+  auto compare = [&](arith::CmpFPredicate predicate, const APFloat &bound) -> Value {
+    Value constant =
+        arith::ConstantOp::create(builder, builder.getFloatAttr(magnitude.getType(), bound));
+    return arith::CmpFOp::create(builder, predicate, magnitude, constant);
+  };
+  using enum arith::CmpFPredicate;
+  op->getResult(0).replaceAllUsesWith(
+      isa<math::IsInfOp>(op)
+          ? compare(OGT, APFloat::getLargest(format))
+          : arith::AndIOp::create(builder, compare(OGE, APFloat::getSmallestNormalized(format)),
+                                  compare(OLE, APFloat::getLargest(format))));
+  op->erase();
+}
+
 static LogicalResult lowerToBranches(ModuleOp module) {
   module.walk([](linalg::MatmulOp matmul) {
     auto isF32 = [](Type type) { return getElementTypeOrSelf(type).isF32(); };
@@ -150,6 +171,7 @@ static LogicalResult lowerToBranches(ModuleOp module) {
     linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(), copy.getTarget());
     copy.erase();
   });
+  module.walk(expandClassification);
   emulateSmallFloats(module);
 
   PassManager passes(module.getContext());

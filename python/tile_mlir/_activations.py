@@ -16,9 +16,21 @@ class Activation(NamedTuple):
     gate: Curve
     up: Curve = Curve(lambda x: x, lambda x: 1.0)
 
+    def value(self, g: Scalar, u: Scalar | None = None) -> Scalar:
+        """Without a gate, `g` is the only input."""
+        return self.gate.value(g) * self.up.value(u) if u else self.gate.value(g)
+
+    def gradient(self, index: int, outer: Scalar, g: Scalar, u: Scalar | None = None) -> Scalar:
+        """`outer` times the slope along input number `index`."""
+        if not u:
+            return outer * self.gate.slope(g)
+        if index == 0:
+            return outer * self.up.value(u) * self.gate.slope(g)
+        return outer * self.gate.value(g) * self.up.slope(u)
+
 
 def _sigmoid(x: Scalar) -> Scalar:
-    return 1 / (1 + (-x).apply("math.exp"))
+    return (1 + (-x).apply("math.exp")).reciprocal()
 
 
 def _swish(inner: Curve) -> Curve:

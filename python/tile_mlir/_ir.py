@@ -50,6 +50,10 @@ def _names(values: Sequence[object]) -> str:
     return ", ".join(map(str, values))
 
 
+def _shape(sizes: Sequence[str]) -> tuple[int, ...]:
+    return tuple(DYNAMIC if size.startswith("%") else int(size) for size in sizes)
+
+
 def _types(values: Sequence[Value]) -> str:
     return _names([value.type for value in values])
 
@@ -90,8 +94,10 @@ class Scalar:
     def __rsub__(self, other: float) -> Scalar:
         return self._lift(other).apply("arith.subf", self)
 
-    def __rtruediv__(self, other: float) -> Scalar:
-        return self._lift(other).apply("arith.divf", self)
+    def reciprocal(self) -> Scalar:
+        """To about one unit in the last place, which takes one instruction."""
+        division = f"arith.divf {self._lift(1).name}, {self.name} fastmath<arcp,afn> : f32"
+        return Scalar(self.function, self.function.write(division))
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -145,8 +151,58 @@ class Function:
 
     def empty(self, element: str, sizes: Sequence[str]) -> Value:
         dynamic = [size for size in sizes if size.startswith("%")]
-        shape = tuple(DYNAMIC if size in dynamic else int(size) for size in sizes)
-        return self._tensor(f"tensor.empty({_names(dynamic)}) :", Type(element, shape))
+        return self._tensor(f"tensor.empty({_names(dynamic)}) :", Type(element, _shape(sizes)))
+
+    def ones(self, element: str, sizes: Sequence[object]) -> Value:
+        blank = self.empty(element, [str(size) for size in sizes])
+        one = self.write(f"arith.constant 1.0 : {element}")
+        fill = f"linalg.fill ins({one} : {element}) outs({blank} : {blank.type}) ->"
+        return self._tensor(fill, blank.type)
+
+    def transpose(self, matrix: Value) -> Value:
+        out = self.empty(matrix.element, [self.size(matrix, 1), self.size(matrix, 0)])
+        operands = f"ins({matrix} : {matrix.type}) outs({out} : {out.type})"
+        return Value(self.write(f"linalg.transpose {operands} permutation = [1, 0]"), out.type)
+
+    def _joining(self, rank: int, dim: int) -> list[list[int]]:
+        """The reassociation of `rank` dimensions that joins `dim` and the next."""
+        return [[d, d + 1] if d == dim else [d] for d in range(rank) if d != dim + 1]
+
+    def merge(self, value: Value, dim: int) -> Value:
+        """Makes one dimension of `dim` and the next."""
+        before, pair, after = value.shape[:dim], value.shape[dim : dim + 2], value.shape[dim + 2 :]
+        size = DYNAMIC if DYNAMIC in pair else pair[0] * pair[1]
+        op = f"tensor.collapse_shape {value} {self._joining(len(value.shape), dim)}"
+        return self._tensor(
+            f"{op} : {value.type} into", Type(value.element, (*before, size, *after))
+        )
+
+    def _split(self, value: Value, dim: int, sizes: Sequence[str]) -> Value:
+        """Makes two dimensions of `dim`. `sizes` are those of the whole result."""
+        op = f"tensor.expand_shape {value} {self._joining(len(sizes), dim)}"
+        result = Type(value.element, _shape(sizes))
+        return self._tensor(f"{op} output_shape [{_names(sizes)}] : {value.type} into", result)
+
+    def add_dim(self, value: Value, dim: int) -> Value:
+        """Inserts a dimension of size 1, anywhere but first."""
+        sizes = [self.size(value, d) for d in range(len(value.shape))]
+        return self._split(value, dim - 1, [*sizes[:dim], "1", *sizes[dim:]])
+
+    def reshape_like(self, column: Value, matrix: Value) -> Value:
+        sizes = [self.size(matrix, 0), self.size(matrix, 1), "1"]
+        return self.merge(self._split(column, 0, sizes), 1)
+
+    def concat(self, parts: Sequence[Value]) -> Value:
+        """Joins parts of one type along their last dimension."""
+        if len(parts) == 1:
+            return parts[0]
+        *outer, last = parts[0].shape
+        op = f"tensor.concat dim({len(outer)}) {_names(parts)} : ({_types(parts)}) ->"
+        return self._tensor(op, Type(parts[0].element, (*outer, last * len(parts))))
+
+    def interleave(self, parts: Sequence[Value]) -> Value:
+        """Takes a column of each matrix in turn."""
+        return self.merge(self.concat([self.add_dim(part, 2) for part in parts]), 1)
 
     def columns(self, matrix: Value, start: int, count: int, step: int = 1) -> Value:
         window = f"[0, {start}] [{self.size(matrix, 0)}, {count}] [1, {step}]"
@@ -195,6 +251,20 @@ class Function:
         result = Type("f32", (lhs.shape[0], weights.shape[1 if transpose_b else 2]))
         op = f"tile.grouped_gemm {_names(operands)}{flag} : ({_types(operands)}) ->"
         return self._tensor(op, result)
+
+    def ragged_k_gemm(self, lhs: Value, rhs: Value, ends: Value) -> Value:
+        op = f"tile.ragged_k_gemm {_names([lhs, rhs, ends])} : ({_types([lhs, rhs, ends])}) ->"
+        return self._tensor(op, Type("f32", (ends.shape[0], lhs.shape[0], rhs.shape[1])))
+
+    def batch_gemm(self, lhs: Value, rhs: Value) -> Value:
+        op = f"tile.batch_gemm {lhs}, {rhs} : ({_types([lhs, rhs])}) ->"
+        return self._tensor(op, Type("f32", (*lhs.shape[:2], rhs.shape[2])))
+
+    def repeat_rows(self, rows: Value, like: Value) -> Value:
+        """Makes [G, M, N] of [G, N]."""
+        out = self.empty(rows.element, [self.size(like, dim) for dim in range(3)])
+        operands = f"ins({rows} : {rows.type}) outs({out} : {out.type})"
+        return Value(self.write(f"linalg.broadcast {operands} dimensions = [1]"), out.type)
 
     def expand_groups(self, values: Value, ends: Value, product: Value) -> Value:
         op = f"tile.expand_groups {values}, {ends} rows {self.size(product, 0)}"

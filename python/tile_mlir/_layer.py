@@ -1,9 +1,20 @@
 """The program of an expert layer. examples/moe.mlir is its plainest form."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ._activations import Activation
 from ._ir import DYNAMIC, Function, Value, blocks
+
+
+class Arguments(NamedTuple):
+    x: Value
+    gate_up: Value
+    down: Value
+    ids: Value
+    weights: Value
+    gate_up_bias: Value | None
+    down_bias: Value | None
 
 
 @dataclass(frozen=True)
@@ -36,30 +47,30 @@ class Layer:
         start, step = (1, 2) if self.gate == "interleaved" else (self.intermediate, 1)
         return [f.columns(product, first, self.intermediate, step) for first in (0, start)]
 
-    def activate(self, f: Function, parts: list[Value], element: str) -> Value:
-        gate, up = self.activation
-        if not self.gate:
-            return f.map(gate.value, *parts, element=element)
-        return f.map(lambda g, u: gate.value(g) * up.value(u), *parts, element=element)
-
-    def forward(self) -> Function:
-        f = Function("moe")
-        x = f.argument("x", self.element, DYNAMIC, self.hidden)
+    def arguments(self, f: Function) -> Arguments:
         stored = self.fp8 or self.element
-        gate_up = f.argument("gate_up", stored, self.experts, self.width, self.hidden)
-        down = f.argument("down", stored, self.experts, self.hidden, self.intermediate)
-        ids = f.argument("ids", self.ids, DYNAMIC, self.top_k)
-        weights = f.argument("weights", self.weights, DYNAMIC, self.top_k)
-        gate_up_bias = self._bias(f, "gate_up_bias", self.gate_up_bias, self.width)
-        down_bias = self._bias(f, "down_bias", self.down_bias, self.hidden)
+        return Arguments(
+            f.argument("x", self.element, DYNAMIC, self.hidden),
+            f.argument("gate_up", stored, self.experts, self.width, self.hidden),
+            f.argument("down", stored, self.experts, self.hidden, self.intermediate),
+            f.argument("ids", self.ids, DYNAMIC, self.top_k),
+            f.argument("weights", self.weights, DYNAMIC, self.top_k),
+            self._bias(f, "gate_up_bias", self.gate_up_bias, self.width),
+            self._bias(f, "down_bias", self.down_bias, self.hidden),
+        )
 
-        rows, ends, positions, _ = f.route(ids, self.experts)
+    def forward(self, saves: bool = False) -> Function:
+        """With `saves`, it also returns the pre-activation, gate first, and the routing."""
+        f = Function("moe")
+        x, gate_up, down, ids, weights, gate_up_bias, down_bias = self.arguments(f)
+        rows, ends, positions, _ = routing = f.route(ids, self.experts)
         first = self._project(f, x, gate_up, ends, rows)
         parts = self.split(f, f.add_by_group(first, gate_up_bias, ends))
-        active = self.activate(f, parts, "f32" if self.fp8 else self.element)
+        active = f.map(self.activation.value, *parts, element="f32" if self.fp8 else self.element)
+        saved = [f.concat([f.round(p, self.element) for p in parts]), *routing] if saves else []
         second = self._project(f, active, down, ends)
         outputs = f.round(f.add_by_group(second, down_bias, ends), self.element)
-        return f.returns(f.round(f.combine(outputs, positions, weights), self.element))
+        return f.returns(f.round(f.combine(outputs, positions, weights), self.element), *saved)
 
     def _bias(self, f: Function, name: str, element: str | None, columns: int) -> Value | None:
         return f.argument(name, element, self.experts, columns) if element else None

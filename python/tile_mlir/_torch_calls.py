@@ -38,6 +38,7 @@ FLOATS = ("f16", "bf16", "f32")
 FP8 = ("f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ")
 INDICES = ("i32", "i64")
 _PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
+_CAST_TYPES = tuple(DTYPES[name] for name in FLOATS)
 
 if not hasattr(Tensor, "__dlpack_c_exchange_api__"):
     raise ImportError(f"tile_mlir needs PyTorch 2.11 or later, found {torch.__version__}")
@@ -76,10 +77,21 @@ def element(op: str, argument: str, dtype: torch.dtype, allowed: Sequence[str] =
     raise Error(f"{op}: argument '{argument}': expected {expected}, found {dtype}")
 
 
-def require_rank(op: str, argument: str, tensor: Tensor, rank: int) -> None:
-    if tensor.ndim != rank:
-        found = f"found the shape {list(tensor.shape)}"
-        raise Error(f"{op}: argument '{argument}': expected {rank} dimensions, {found}")
+def require_rank(op: str, argument: str, tensor: Tensor, *ranks: int) -> None:
+    if tensor.ndim not in ranks:
+        expected, found = " or ".join(map(str, ranks)), f"found the shape {list(tensor.shape)}"
+        raise Error(f"{op}: argument '{argument}': expected {expected} dimensions, {found}")
+
+
+def is_transposed(tensor: Tensor) -> bool:
+    """Whether it is stored column-major. Autograd copies a gradient that is stored otherwise."""
+    return bool(tensor.stride(-2) == 1 and tensor.stride(-1) != 1)
+
+
+def autocast(*tensors: Tensor) -> list[Tensor]:
+    """Casts the operands of a product as autocast does those of `torch.mm`."""
+    dtype = torch.get_autocast_dtype("cuda")
+    return [t.to(dtype) if t.dtype in _CAST_TYPES and t.is_cuda else t for t in tensors]
 
 
 def is_plain_eager(*tensors: Tensor | None) -> bool:

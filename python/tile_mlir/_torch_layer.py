@@ -1,16 +1,28 @@
 """An expert layer on PyTorch's tensors."""
 
+from collections.abc import Sequence
+from itertools import compress, count
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, is_autocast_enabled
 
 from . import _torch_calls
 from ._activations import ACTIVATIONS, clamped_swiglu
 from ._ir import Function
 from ._layer import Layer
-from ._native import Error
-from ._torch_calls import FP8, INDICES, element, family, is_plain_eager, require_rank
+from ._layer_backward import Gradients, backward
+from ._native import Error, ModuleFamily
+from ._torch_calls import (
+    FP8,
+    INDICES,
+    autocast,
+    element,
+    family,
+    is_plain_eager,
+    is_transposed,
+    require_rank,
+)
 
 _GATES = ("concatenated", "interleaved", None)
 
@@ -44,10 +56,16 @@ def moe(
     fp8 weights come with an f32 scale for each 128 x 128 block: [E, 2I/128, H/128] and
     [E, H/128, I/128], rounded up. The input of each product is then quantised by blocks of 128.
     """
+    if is_autocast_enabled("cuda"):
+        x, gate_up, down = autocast(x, gate_up, down)
     tensors = (x, gate_up, down, ids, weights, gate_up_bias, down_bias, gate_up_scale, down_scale)
+    options = (gate, activation, alpha, limit)
     if is_plain_eager(*tensors):
-        return _torch_calls.caller.dispatch(_forward, (gate, activation, alpha, limit), *tensors)
-    return _moe_op(*tensors, gate, activation, alpha, limit)
+        return _torch_calls.caller.dispatch(_forward, options, *tensors)
+    trains = torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
+    if trains and gate_up_scale is None and down_scale is None:
+        return _moe_saving_op(*tensors[:-2], *options)[0]
+    return _moe_op(*tensors, *options)
 
 
 def _describe(
@@ -62,8 +80,8 @@ def _describe(
     weights: Tensor,
     gate_up_bias: Tensor | None,
     down_bias: Tensor | None,
-    gate_up_scale: Tensor | None,
-    down_scale: Tensor | None,
+    gate_up_scale: Tensor | None = None,
+    down_scale: Tensor | None = None,
 ) -> Layer:
     """`down` and `ids` give the sizes. The runtime holds the other arguments to them."""
     activations = {**ACTIVATIONS, "clamped_swiglu": clamped_swiglu(alpha, limit)}
@@ -104,26 +122,93 @@ def _forward(*arguments: Any) -> Function:
     return _describe(*arguments).forward()
 
 
-@torch.library.custom_op("tile_mlir::moe", mutates_args=())
-def _moe_op(
-    x: Tensor,
-    gate_up: Tensor,
-    down: Tensor,
-    ids: Tensor,
-    weights: Tensor,
-    gate_up_bias: Tensor | None,
-    down_bias: Tensor | None,
-    gate_up_scale: Tensor | None,
-    down_scale: Tensor | None,
-    gate: str | None,
-    activation: str,
-    alpha: float,
-    limit: float,
-) -> Tensor:
-    tensors = (x, gate_up, down, ids, weights, gate_up_bias, down_bias, gate_up_scale, down_scale)
-    return _torch_calls.caller.dispatch(_forward, (gate, activation, alpha, limit), *tensors)
+@family
+def _saving_forward(*arguments: Any) -> Function:
+    return _describe(*arguments).forward(saves=True)
+
+
+@family
+def _backward(wanted: Gradients, transposed: tuple[bool, bool], *arguments: Any) -> Function:
+    return backward(_describe(*arguments[: len(_OPTIONS) + len(_TENSORS)]), wanted, transposed)
+
+
+# The schemas of the ops, whose functions take the same arguments as one tuple.
+_TENSORS = [
+    *(f"Tensor {name}" for name in ("x", "gate_up", "down", "ids", "weights")),
+    *(f"Tensor? {name}" for name in ("gate_up_bias", "down_bias")),
+]
+_SAVED = [f"Tensor {name}" for name in ("pre", "rows", "ends", "positions", "slots")]
+_OPTIONS = ["str? gate", "str activation", "float alpha", "float limit"]
+
+
+def _define(name: str, parameters: list[str], results: str) -> Any:
+    schema = f"({', '.join(parameters + _OPTIONS)}) -> {results}"
+    return torch.library.custom_op(f"tile_mlir::{name}", mutates_args=(), schema=schema)
+
+
+def _dispatch(modules: ModuleFamily, arguments: Sequence[Any], *leading: object) -> Any:
+    tensors, options = arguments[: -len(_OPTIONS)], arguments[-len(_OPTIONS) :]
+    return _torch_calls.caller.dispatch(modules, (*leading, *options), *tensors)
+
+
+@_define("moe", [*_TENSORS, "Tensor? gate_up_scale", "Tensor? down_scale"], "Tensor")
+def _moe_op(*arguments: Any) -> Tensor:
+    return _dispatch(_forward, arguments)
 
 
 @_moe_op.register_fake
 def _(x: Tensor, *_: object) -> Tensor:
     return x.new_empty(x.shape)
+
+
+@_define("moe_saving", _TENSORS, f"({', '.join(['Tensor out', *_SAVED])})")
+def _moe_saving_op(*arguments: Any) -> Any:
+    return _dispatch(_saving_forward, arguments)
+
+
+@_moe_saving_op.register_fake
+def _(x: Tensor, gate_up: Tensor, down: Tensor, ids: Tensor, *_: object) -> tuple[Tensor, ...]:
+    slots = ids.numel()
+    shapes = (slots, down.shape[0], ids.shape, slots)
+    routing = [ids.new_empty(shape, dtype=torch.int32) for shape in shapes]
+    return x.new_empty(x.shape), x.new_empty(slots, gate_up.shape[1]), *routing
+
+
+@_define(
+    "moe_backward",
+    ["bool[] wanted", "bool[] transposed", *_TENSORS, *_SAVED, "Tensor grad"],
+    "Tensor[]",
+)
+def _moe_backward_op(wanted: list[bool], transposed: list[bool], *arguments: Any) -> list[Tensor]:
+    found = _dispatch(_backward, arguments, Gradients(*wanted), tuple(transposed))
+    return list(found) if isinstance(found, tuple) else [found]
+
+
+@_moe_backward_op.register_fake
+def _(wanted: list[bool], transposed: list[bool], *arguments: Any) -> list[Tensor]:
+    x, gate_up, down, ids, weights, *biases = arguments[: len(_TENSORS)]
+    matrices = [w.mT if flag else w for w, flag in zip((gate_up, down), transposed, strict=True)]
+    likes = compress([x, *matrices, ids, weights, *biases], wanted)
+    return [like.new_empty(like.shape) for like in likes]
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    ctx.mark_non_differentiable(*output[1:])
+    # Otherwise autograd makes a tensor of zeros for the pre-activation's gradient.
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(*inputs[: len(_TENSORS)], *output[1:])
+    ctx.options = inputs[len(_TENSORS) :]
+
+
+def _differentiate(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
+    gradients: list[Tensor | None] = [None] * (len(_TENSORS) + len(_OPTIONS))
+    if grad is not None:
+        saved, wanted = ctx.saved_tensors, list(ctx.needs_input_grad[: len(_TENSORS)])
+        transposed = [False, is_transposed(saved[1]), is_transposed(saved[2])] + [False] * 4
+        found = _moe_backward_op(wanted, transposed[1:3], *saved, grad, *ctx.options)
+        for index, gradient in zip(compress(count(), wanted), found, strict=True):
+            gradients[index] = gradient.mT if transposed[index] else gradient
+    return tuple(gradients)
+
+
+_moe_saving_op.register_autograd(_differentiate, setup_context=_save)

@@ -1,12 +1,23 @@
 """Grouped products on PyTorch's tensors."""
 
+from typing import Any
+
 import torch
-from torch import Tensor
+from torch import Tensor, is_autocast_enabled
 
 from . import _programs, _torch_calls
 from ._ir import Function
 from ._native import Error
-from ._torch_calls import FP8, INDICES, element, family, is_plain_eager, require_rank
+from ._torch_calls import (
+    FP8,
+    INDICES,
+    autocast,
+    element,
+    family,
+    is_plain_eager,
+    is_transposed,
+    require_rank,
+)
 
 
 def grouped_mm(
@@ -17,18 +28,25 @@ def grouped_mm(
     bias: Tensor | None = None,
     out_dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """Rows `offs[g-1]:offs[g]` of `a` times `b[g]`, plus `bias[g]`. Later rows are zero.
+    """A product for each group, as `torch.nn.functional.grouped_mm`. `offs` holds the groups' ends.
 
-    `a` is [M, K], `b` is [G, K, N], `offs` is [G], and `bias` broadcasts to [G, N]. Operands may
-    have any strides and alignment. Sums are kept in f32 and rounded once to `out_dtype`, which
-    defaults to the type of `a`.
+    | `a`       | `b`       | `offs` divides | Result    | `bias` broadcasts to |
+    | [M, K]    | [G, K, N] | M              | [M, N]    | [G, N]               |
+    | [M, K]    | [K, N]    | K              | [G, M, N] | [G, N]               |
+    | [G, M, K] | [K, N]    | N              | [M, N]    | [G, M]               |
+    | [G, M, K] | [G, K, N] | is None        | [G, M, N] | [G, N]               |
+
+    Results past the last end are zero. Operands may have any strides and alignment. Sums are kept
+    in f32 and rounded once to `out_dtype`, which defaults to the type of `a`.
     """
-    if offs is None:
-        raise NotImplementedError("grouped_mm needs 'offs', with a 2-D 'a' and a 3-D 'b'")
+    if is_autocast_enabled("cuda"):
+        a, b = autocast(a, b)
     if bias is not None:
-        bias = _broadcast(bias, b.shape[::2])
+        shape = _result_shape(a, b, offs)
+        weights = b.shape[::2] if a.ndim == 2 else a.shape[:2]
+        bias = _broadcast(bias, shape[::2] if len(shape) == 3 else weights)
     if is_plain_eager(a, b, offs, bias):
-        return _torch_calls.caller.dispatch(_grouped_mm, (out_dtype,), a, b, offs, bias)
+        return _run_grouped_mm(a, b, offs, bias, out_dtype)
     return _grouped_mm_op(a, b, offs, bias, out_dtype)
 
 
@@ -40,42 +58,89 @@ def _broadcast(bias: Tensor, shape: tuple[int, ...]) -> Tensor:
     return bias
 
 
-def _check_ranks(a: Tensor, b: Tensor) -> None:
-    ranks = (a.ndim, b.ndim)
-    if ranks == (2, 3):
-        return
-    found = f"found a {a.ndim}-D 'a' and a {b.ndim}-D 'b'"
-    kind = NotImplementedError if set(ranks) <= {2, 3} else Error
-    raise kind(f"grouped_mm: expected a 2-D 'a' and a 3-D 'b', {found}")
+def _result_shape(a: Tensor, b: Tensor, offs: Tensor | None) -> tuple[int, ...]:
+    for name, operand in (("a", a), ("b", b)):
+        require_rank("grouped_mm", name, operand, 2, 3)
+    if (offs is None) != (a.ndim == b.ndim == 3):
+        expected = "a tensor, since an operand is 2-D" if offs is None else "None, for 3-D operands"
+        raise Error(f"grouped_mm: argument 'offs': expected {expected}")
+    if offs is not None:
+        require_rank("grouped_mm", "offs", offs, 1)
+    matrix = (a.shape[-2], b.shape[-1])
+    return matrix if a.ndim != b.ndim else ((a if offs is None else offs).shape[0], *matrix)
 
 
 @family
 def _grouped_mm(
-    out_dtype: torch.dtype | None, a: Tensor, b: Tensor, offs: Tensor, bias: Tensor | None
+    out_dtype: torch.dtype | None,
+    transposes: bool,
+    a: Tensor,
+    b: Tensor,
+    offs: Tensor | None,
+    bias: Tensor | None,
 ) -> Function:
-    _check_ranks(a, b)
-    return _programs.grouped_mm(
-        element("grouped_mm", "a", a.dtype),
-        tuple(b.shape),
-        element("grouped_mm", "offs", offs.dtype, INDICES),
+    shape = _result_shape(a, b, offs)
+    types = _programs.Elements(
+        element("grouped_mm", "b" if transposes else "a", a.dtype),
+        None if offs is None else element("grouped_mm", "offs", offs.dtype, INDICES),
         None if bias is None else element("grouped_mm", "bias", bias.dtype),
         element("grouped_mm", "out_dtype", out_dtype or a.dtype),
     )
+    if len(shape) == 3:
+        return _programs.matrices(types, shape)
+    return _programs.ragged_rows(types, tuple(b.shape), transposes)
 
 
-@torch.library.custom_op("tile_mlir::grouped_mm", mutates_args=())
-def _grouped_mm_op(
-    a: Tensor, b: Tensor, offs: Tensor, bias: Tensor | None, out_dtype: torch.dtype | None
+def _run_grouped_mm(
+    a: Tensor, b: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: torch.dtype | None
 ) -> Tensor:
-    return _torch_calls.caller.dispatch(_grouped_mm, (out_dtype,), a, b, offs, bias)
+    if b.ndim == 2 and a.ndim == 3:
+        return _torch_calls.caller.dispatch(_grouped_mm, (out_dtype, True), b.mT, a.mT, offs, bias)
+    return _torch_calls.caller.dispatch(_grouped_mm, (out_dtype, False), a, b, offs, bias)
+
+
+_grouped_mm_op = torch.library.custom_op("tile_mlir::grouped_mm", _run_grouped_mm, mutates_args=())
 
 
 @_grouped_mm_op.register_fake
 def _(
-    a: Tensor, b: Tensor, offs: Tensor, bias: Tensor | None, out_dtype: torch.dtype | None
+    a: Tensor, b: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: torch.dtype | None
 ) -> Tensor:
-    _check_ranks(a, b)
-    return a.new_empty((a.shape[0], b.shape[2]), dtype=out_dtype)
+    return a.new_empty(_result_shape(a, b, offs), dtype=out_dtype)
+
+
+def _save_operands(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    a, b, offs, bias, _ = inputs
+    wants_a, wants_b = ctx.needs_input_grad[:2]
+    ctx.save_for_backward(a if wants_b else None, b if wants_a else None, offs)
+    ctx.dtype, ctx.bias_dtype = a.dtype, None if bias is None else bias.dtype
+    ctx.has_ragged_columns = a.ndim > b.ndim
+    ctx.transposed = (is_transposed(a), is_transposed(b))
+
+
+def _grouped_mm_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    """In every form, each gradient is another form's product."""
+    a, b, offs = ctx.saved_tensors
+    wants_a, wants_b, _, wants_bias, _ = ctx.needs_input_grad
+
+    def product(lhs: Tensor, rhs: Tensor, transposed: bool) -> Tensor:
+        lhs, rhs = lhs.to(ctx.dtype), rhs.to(ctx.dtype)
+        if transposed:
+            return _grouped_mm_op(rhs.mT, lhs.mT, offs, None, None).mT
+        return _grouped_mm_op(lhs, rhs, offs, None, None)
+
+    d_a = product(grad, b.mT, ctx.transposed[0]) if wants_a else None
+    d_b = product(a.mT, grad, ctx.transposed[1]) if wants_b else None
+    d_bias = None
+    if wants_bias:
+        rows = grad.mT if ctx.has_ragged_columns else grad
+        ones = rows.new_ones((*rows.shape[:-2], 1, rows.shape[-2]))
+        ends = offs if rows.ndim == 2 else None
+        d_bias = _grouped_mm_op(ones, rows, ends, None, ctx.bias_dtype).squeeze(1)
+    return d_a, d_b, None, d_bias, None
+
+
+_grouped_mm_op.register_autograd(_grouped_mm_backward, setup_context=_save_operands)
 
 
 def scaled_grouped_mm(

@@ -1,7 +1,7 @@
 """Ready-made ops for PyTorch. They run on the tensors' GPU and its current stream.
 
-They work under `torch.compile` and in CUDA graphs. They have no gradients, so a backward pass
-through one raises.
+They work under `torch.compile`, under autocast and in CUDA graphs. All but those on fp8 tensors
+have gradients.
 """
 
 from ._torch_layer import moe

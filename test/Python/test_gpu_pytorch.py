@@ -7,19 +7,38 @@ from pathlib import Path
 import pytest
 import tile_mlir
 from common import output_of, start_python
-from gpu_common import assert_close, check_product, operands, randn, reference, tile, torch
+from gpu_common import (
+    assert_close,
+    check_product,
+    layer_operands,
+    operands,
+    randn,
+    reference,
+    tile,
+    torch,
+)
 
 pytestmark = pytest.mark.usefixtures("gpu")
 PRELUDE = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); from gpu_common import *\n"
 
 
-def test_opcheck():
+@pytest.mark.parametrize("trains", [False, True])
+def test_opcheck(trains):
     a, b, offs = operands([16, 48], 64, 128)
-    ops = torch.ops.tile_mlir
+    x, gate_up, down, ids, weights = layer_operands(9)
+    bias = randn(2, 128)
+    for tensor in (a, b, bias, x, gate_up, down, weights):
+        tensor.requires_grad_(trains)
+    ops, options = torch.ops.tile_mlir, ("concatenated", "silu", 1.0, 1.0)
     torch.library.opcheck(ops.grouped_mm, (a, b, offs, None, None))
-    torch.library.opcheck(ops.grouped_mm, (a, b, offs, randn(2, 128), torch.float32))
+    torch.library.opcheck(ops.grouped_mm, (a, b, offs, bias, torch.float32))
     torch.library.opcheck(ops.silu, (a,))
     torch.library.opcheck(ops.silu_and_mul, (a,))
+    layer = (x, gate_up, down, ids, weights, None, None)
+    if trains:
+        torch.library.opcheck(ops.moe_saving, (*layer, *options))
+    else:
+        torch.library.opcheck(ops.moe, (*layer, None, None, *options))
 
 
 def test_torch_compile():
@@ -91,14 +110,6 @@ def test_bad_ends_trap():
         assert "illegal memory access" not in errors
 
 
-def test_asking_for_a_gradient_raises():
-    a, b, offs = operands([16, 48], 64, 128)
-    b.requires_grad_()
-    for out in (tile.grouped_mm(a, b, offs=offs), tile.silu(b), tile.silu_and_mul(b)):
-        with pytest.raises(RuntimeError, match="no autograd formula"):
-            out.sum().backward()
-
-
 def test_errors_name_the_argument():
     a, b, offs = operands([16, 48], 64, 128)
     for name, value, message in [
@@ -112,7 +123,7 @@ def test_errors_name_the_argument():
     ]:
         with pytest.raises(tile_mlir.Error, match=f"argument '{name}': .*{re.escape(message)}"):
             tile.grouped_mm(**{"a": a, "b": b, "offs": offs, name: value})
-    with pytest.raises(NotImplementedError, match="2-D 'b'"):
-        tile.grouped_mm(a, b[0], offs=offs)
+    with pytest.raises(tile_mlir.Error, match="argument 'offs': expected a tensor"):
+        tile.grouped_mm(a, b)
     with pytest.raises(tile_mlir.Error, match="argument 'x': expected an even last dimension"):
         tile.silu_and_mul(a[:, :7])

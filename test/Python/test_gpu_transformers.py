@@ -49,3 +49,22 @@ def test_logits(name, changes):
         model.set_experts_implementation("eager")
         expected = model(tokens).logits.float()
     assert (found - expected).norm() < 0.015 * expected.norm()
+
+
+def test_training_follows_the_eager_loss_curve():
+    curves = []
+    for implementation in ("tile", "eager"):
+        model, tokens = build("qwen3_moe", torch.float32)
+        model.set_experts_implementation(implementation)
+        optimizer = torch.optim.AdamW(model.parameters(), lr=5e-4)
+        curves.append([])
+        for _ in range(50):
+            with torch.autocast("cuda", torch.bfloat16):
+                loss = model(tokens, labels=tokens).loss
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            curves[-1].append(loss.item())
+    found, expected = torch.tensor(curves)
+    assert expected[-1] < 0.2 * expected[0]
+    torch.testing.assert_close(found, expected, rtol=0.03, atol=0.01)

@@ -60,6 +60,8 @@ public:
     return instruction().kind == MatrixInstruction::Kind::Warpgroup;
   }
 
+  /// Reports an error unless the schedule's instruction and warps can compute the op.
+  LogicalResult checkFit(MmaOp op) const;
   /// The operands are exchanged if the op's layout says so.
   MmaTiling tiling(MmaOp op) const;
 

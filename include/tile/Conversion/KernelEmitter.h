@@ -22,6 +22,9 @@ using Registers = SmallVector<Value>;
 /// A row and a column, as i32.
 using Position = std::array<Int, 2>;
 
+/// The most bytes that a `GlobalAddress::shift` stands for.
+constexpr int64_t kShiftReach = 1 << 30;
+
 /// One access of a thread to global memory.
 struct GlobalAddress {
   /// A flat memref that starts at the tile's first element, the same in all threads.

@@ -23,6 +23,8 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/BasicPtxBuilderInterface.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::tile {
@@ -70,6 +72,11 @@ struct KernelsToLLVM : tile::impl::TileKernelsToLLVMBase<KernelsToLLVM> {
       return;
     for (auto kernel : llvm::make_early_inc_range(module.getOps<gpu::GPUFuncOp>()))
       makePlainFunction(kernel, target->vendor);
+
+    // Here, and not as a pass, so that a host's own modules are left alone.
+    IRRewriter rewriter(module);
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, module);
 
     LowerToLLVMOptions options(&getContext());
     options.useBarePtrCallConv = true;

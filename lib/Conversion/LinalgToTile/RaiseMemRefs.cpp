@@ -222,9 +222,11 @@ private:
     auto order = llvm::map_to_vector(wanted, [&](unsigned loop) -> unsigned {
       return llvm::find(operand.loops, loop) - operand.loops.begin();
     });
-    Value view = builder.createOrFold<memref::TransposeOp>(
-        operand.value,
-        AffineMapAttr::get(AffineMap::getPermutationMap(order, builder.getContext())));
+    // A transposition would forget that dynamic strides are dense.
+    Value view = operand.value;
+    if (AffineMap map = AffineMap::getPermutationMap(order, builder.getContext());
+        !map.isIdentity())
+      view = memref::TransposeOp::create(builder, view, AffineMapAttr::get(map));
     return canMergeLeading(view, count) ? view : nullptr;
   }
 

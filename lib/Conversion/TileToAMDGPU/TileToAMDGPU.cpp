@@ -65,8 +65,10 @@ private:
   Value reciprocal(Value x) override { return ROCDL::ROCDLRcp::create(builder, x.getType(), x); }
 
   Type offsetType() override { return builder.getI32Type(); }
+  bool hasScalarOffsets() override { return true; }
 
-  /// A buffer starts at each tile, so tensors may be of any size, but one tile must fit a buffer.
+  /// A buffer starts at each tile, so tensors may be of any size, but one tile must fit a buffer,
+  /// with its shift.
   void checkWindow(GlobalAccess op) override {
     if (!checkedWindows
              .insert({op.getMemref(), op.getTileShape()[kRow], op.getTileShape()[kColumn]})
@@ -84,11 +86,11 @@ private:
       if (dim >= 0)
         span = span + (value(sizes[dim]).min(extent) - 1) * value(strides[dim]);
     Int fits =
-        span <= (INT32_MAX - kVectorBytes) / bytesOf(op.getMemref().getType().getElementType());
+        span <= (kShiftReach - kVectorBytes) / bytesOf(op.getMemref().getType().getElementType());
     if (!fits.isAlwaysTrue())
       cf::AssertOp::create(
           host, fits,
-          "expected strides with which a tile spans under 2 GiB, the reach of an AMD buffer");
+          "expected strides with which a tile spans under 1 GiB, half the reach of an AMD buffer");
   }
 
   /// The hardware's range check is the mask: it reads zero and drops writes past a buffer's end.
@@ -106,14 +108,14 @@ private:
       return KernelEmitter::loadGlobal(address, type);
     return amdgpu::RawBufferLoadOp::create(builder, type, address.window,
                                            Value(maskedOffset(address)),
-                                           /*boundsCheck=*/true, IntegerAttr(), Value());
+                                           /*boundsCheck=*/true, IntegerAttr(), address.shift);
   }
 
   void storeGlobal(const GlobalAddress &address, Value vector) override {
     if (!suitsBuffer(address))
       return KernelEmitter::storeGlobal(address, vector);
     amdgpu::RawBufferStoreOp::create(builder, vector, address.window, Value(maskedOffset(address)),
-                                     /*boundsCheck=*/true, IntegerAttr(), Value());
+                                     /*boundsCheck=*/true, IntegerAttr(), address.shift);
   }
 
   /// amdgpu.gather_to_lds has no mask, so this goes through a buffer too.
@@ -133,7 +135,8 @@ private:
     ROCDL::RawPtrBufferLoadLdsOp::create(
         builder, TypeRange(),
         ValueRange{resource, sharedPointer(destination), i32(type.getNumElements() * bytes),
-                   maskedOffset(source) * bytes, i32(0), i32(0), i32(0)});
+                   maskedOffset(source) * bytes,
+                   source.shift ? Int(builder, source.shift) * bytes : i32(0), i32(0), i32(0)});
   }
 
   void awaitCopies(int slots, int copies) override {

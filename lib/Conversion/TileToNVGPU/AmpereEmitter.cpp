@@ -115,18 +115,28 @@ Value AmpereEmitter::multiply(Value lhs, Value rhs, Value accumulator) {
 
   // Upstream cannot lower nvgpu.mma.sync on the other floats.
   Type element = getElementTypeOrSelf(lhs);
-  NVVM::MMATypes format = element.isBF16()               ? NVVM::MMATypes::bf16
-                          : isa<Float8E5M2Type>(element) ? NVVM::MMATypes::e5m2
-                                                         : NVVM::MMATypes::e4m3;
   auto words = [&](Value matrix) {
     return llvm::map_to_vector(pairsOf(builder, matrix), [&](Value pair) { return toWord(pair); });
   };
   Registers sums = unpackMatrix(accumulator);
   auto type = LLVM::LLVMStructType::getLiteral(
       builder.getContext(), SmallVector<Type>(sums.size(), builder.getF32Type()));
-  Value result = NVVM::MmaOp::create(builder, type, words(lhs), words(rhs), sums, shape,
-                                     std::nullopt, std::nullopt, std::array{format, format},
-                                     std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+  Value result;
+  if (element.isBF16()) {
+    result =
+        NVVM::MmaOp::create(builder, type, words(lhs), words(rhs), sums, shape, std::nullopt,
+                            std::nullopt, std::array{NVVM::MMATypes::bf16, NVVM::MMATypes::bf16},
+                            std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+  } else {
+    // Nor can it translate nvvm.mma.sync on 8-bit floats.
+    StringRef format = isa<Float8E5M2Type>(element) ? "e5m2" : "e4m3";
+    StringAttr name = builder.getStringAttr("llvm.nvvm.mma.m16n8k32.row.col.f32." + format + "." +
+                                            format + ".f32");
+    SmallVector<Value> operands = words(lhs);
+    operands.append(words(rhs));
+    operands.append(sums);
+    result = LLVM::CallIntrinsicOp::create(builder, type, name, operands).getResult(0);
+  }
   for (auto [index, sum] : llvm::enumerate(sums))
     sum = LLVM::ExtractValueOp::create(builder, result, static_cast<int64_t>(index));
   return packMatrix(sums);

@@ -113,8 +113,38 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
   fragments[op] = std::move(sums);
 }
 
+/// Without this, LLVM moves arithmetic on the sums up past the wait for them.
+static void pin(ImplicitLocOpBuilder &builder, ArrayRef<Value *> sums) {
+  SmallVector<Value> operands(llvm::make_pointee_range(sums));
+  SmallVector<std::string> constraints(sums.size(), "=f");
+  for (size_t index = 0; index < sums.size(); ++index)
+    constraints.push_back(std::to_string(index));
+  auto type = LLVM::LLVMStructType::getLiteral(
+      builder.getContext(), SmallVector<Type>(sums.size(), builder.getF32Type()));
+  Value pinned = LLVM::InlineAsmOp::create(builder, type, operands, "",
+                                           llvm::join(constraints, ","), /*has_side_effects=*/true,
+                                           /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                                           nullptr, nullptr)
+                     .getRes();
+  for (auto [index, sum] : llvm::enumerate(sums))
+    *sum = LLVM::ExtractValueOp::create(builder, pinned, static_cast<int64_t>(index));
+}
+
 void HopperEmitter::finishLaggingProducts(scf::ForOp loop) {
-  if (kernel.multipliesInSharedMemory() &&
-      llvm::any_of(loop.getOps<MmaOp>(), [](MmaOp op) { return op.getLagging(); }))
-    NVVM::WgmmaWaitGroupSyncOp::create(builder, 0);
+  auto lagging =
+      llvm::filter_to_vector(loop.getOps<MmaOp>(), [](MmaOp op) { return op.getLagging(); });
+  if (!kernel.multipliesInSharedMemory() || lagging.empty())
+    return;
+  NVVM::WgmmaWaitGroupSyncOp::create(builder, 0);
+  for (MmaOp op : lagging)
+    for (OpOperand &yielded : op->getUses()) {
+      // The rows that the instructions skipped are poison, and take no registers.
+      Registers inLoop = fragments[op];
+      Registers &sums = fragments[loop.getResult(yielded.getOperandNumber())];
+      SmallVector<Value *> computed;
+      for (auto [sum, last] : llvm::zip_equal(sums, inLoop))
+        if (!last.getDefiningOp<LLVM::PoisonOp>())
+          computed.push_back(&sum);
+      pin(builder, computed);
+    }
 }

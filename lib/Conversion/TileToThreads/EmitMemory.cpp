@@ -150,7 +150,7 @@ Int KernelEmitter::loadInteger(Value memref, ArrayRef<Int> indices, Int inside) 
 
 /// The dimension that the loop around `op` walks, if all of it is within a 32-bit offset's reach.
 static std::optional<int> shortWalkedDim(GlobalAccess op) {
-  constexpr int64_t kReach = 1 << 30;
+
   MemRefType type = op.getMemref().getType();
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
   if (!loop || op.getGather() || type.getElementType().isInteger(1))
@@ -159,7 +159,7 @@ static std::optional<int> shortWalkedDim(GlobalAccess op) {
     if (dim < 0 || loop.isDefinedOutsideOfLoop(op.getIndices()[dim]) || type.isDynamicDim(dim))
       continue;
     int64_t stride = type.getStridesAndOffset().first[dim];
-    if (stride > 0 && type.getDimSize(dim) <= kReach / bytesOf(type.getElementType()) / stride)
+    if (stride > 0 && type.getDimSize(dim) <= kShiftReach / bytesOf(type.getElementType()) / stride)
       return dim;
   }
   return std::nullopt;
@@ -217,10 +217,9 @@ private:
       return {emitter.builder, known->second};
     Value first = emitter.scalar(op.getIndices().front());
     OpBuilder::InsertionGuard guard(emitter.builder);
-    for (Operation *loop = nullptr;
-         (loop = dyn_cast<scf::ForOp>(emitter.builder.getInsertionBlock()->getParentOp())) &&
-         !loop->isAncestor(first.getParentBlock()->getParentOp());)
-      emitter.builder.setInsertionPoint(loop);
+    if (Block *block = emitter.builder.getInsertionBlock();
+        isa_and_present<scf::ForOp>(block->getParentOp()) && first.getParentBlock() != block)
+      emitter.builder.setInsertionPoint(block->getParentOp());
     Int count = emitter.size(op.getGather(), 0);
     Int place =
         Int(emitter.builder, first) + (emitter.threadPosition(layout)[dim] + step).toIndex();
@@ -235,7 +234,7 @@ private:
   const RegisterLayout &layout;
   Position thread;
   std::array<std::optional<Int>, 2> limits;
-  Value window;
+  Value window, shift;
   SmallVector<Int, 2> strides;
   DenseMap<int, Value> rows;
 };

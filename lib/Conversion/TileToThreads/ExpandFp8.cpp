@@ -92,7 +92,7 @@ void mlir::tile::expandFp8Casts(Block &body) {
     }
     // From f64 by way of f32 would round twice.
     if (auto truncation = dyn_cast<arith::TruncFOp>(op); truncation && fp8Type(truncation) &&
-                                                         !truncation.getRoundingmode() &&
+
                                                          !truncation.getIn().getType().isF64()) {
       Value wide = truncation.getIn();
       result =

@@ -114,7 +114,41 @@ static Value isInfinite(ImplicitLocOpBuilder &builder, math::IsInfOp op) {
                                math::AbsFOp::create(builder, op.getOperand()), infinity);
 }
 
+/// Rewrites the ops whose meaning depends on their own type, or that have two results.
+static LogicalResult simplify(Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  SmallVector<Value, 2> results;
+  if (auto both = dyn_cast<math::SincosOp>(op)) {
+    results = {math::SinOp::create(builder, both.getOperand()),
+               math::CosOp::create(builder, both.getOperand())};
+  } else if (auto test = dyn_cast<math::IsNormalOp>(op)) {
+    auto type = cast<FloatType>(test.getOperand().getType());
+    Value smallest = arith::ConstantOp::create(
+        builder,
+        builder.getFloatAttr(type, APFloat::getSmallestNormalized(type.getFloatSemantics())));
+    Value magnitude = math::AbsFOp::create(builder, test.getOperand());
+    results = {arith::AndIOp::create(
+        builder, math::IsFiniteOp::create(builder, magnitude),
+        arith::CmpFOp::create(builder, arith::CmpFPredicate::OGE, magnitude, smallest))};
+  } else if (auto truncation = dyn_cast<arith::TruncFOp>(op);
+             truncation && truncation.getRoundingmode()) {
+    if (arith::RoundingMode mode = *truncation.getRoundingmode();
+        mode != arith::RoundingMode::to_nearest_even)
+      return op->emitOpError() << "expected to round to_nearest_even on a GPU, found "
+                               << stringifyRoundingMode(mode);
+    truncation.removeRoundingmodeAttr();
+  }
+  if (!results.empty()) {
+    op->replaceAllUsesWith(results);
+    op->erase();
+  }
+  return success();
+}
+
 LogicalResult mlir::tile::expandMath(MapOp op) {
+  for (Operation &step : llvm::make_early_inc_range(*op.getBody()))
+    if (failed(simplify(&step)))
+      return failure();
   for (Operation &step : llvm::make_early_inc_range(*op.getBody()))
     if (isMath(&step))
       widen(&step);

@@ -204,15 +204,16 @@ void KernelEmitter::receive(ValueRange values, ValueRange carried) {
 }
 
 void KernelEmitter::emitFor(scf::ForOp op) {
-  auto body = [&](OpBuilder &, Location, Value counter, ValueRange carried) {
-    scalars.map(op.getInductionVar(), counter);
-    receive(op.getRegionIterArgs(), carried);
-    emitBlock(*op.getBody());
-  };
-  // The callback is given this very builder, already moved into the loop.
-  auto loop =
-      scf::ForOp::create(builder, scalar(op.getLowerBound()), scalar(op.getUpperBound()),
-                         scalar(op.getStep()), carry(op.getInitArgs()), body, op.getUnsignedCmp());
+  // The loop is in its place before it is filled, so that the body can put code ahead of it.
+  auto loop = scf::ForOp::create(
+      builder, scalar(op.getLowerBound()), scalar(op.getUpperBound()), scalar(op.getStep()),
+      carry(op.getInitArgs()), [](OpBuilder &, Location, Value, ValueRange) {},
+      op.getUnsignedCmp());
+  builder.setInsertionPointToStart(loop.getBody());
+  scalars.map(op.getInductionVar(), loop.getInductionVar());
+  receive(op.getRegionIterArgs(), loop.getRegionIterArgs());
+  emitBlock(*op.getBody());
+  builder.setInsertionPointAfter(loop);
   receive(op.getResults(), loop.getResults());
 }
 

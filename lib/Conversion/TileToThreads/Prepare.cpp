@@ -22,15 +22,15 @@ public:
       return failure();
     return TypeSwitch<Operation *, LogicalResult>(op)
         .Case<AllocOp, RingOp, RolesOp, BarrierOp, MmaOp, RowPeakOp, SliceOp, CopyOp, CopyOutOp,
-              memref::DimOp>([&](auto typed) { return checkOp(typed); })
+              CommitOp, memref::DimOp>([&](auto typed) { return checkOp(typed); })
         .Case<TakeTurnOp, PassTurnOp>([&](auto) -> LogicalResult {
           if (kernel.turns() == 2 && op->getParentOfType<RolesOp>())
             return success();
           return op->emitOpError("expected roles, and two 'turns' in the schedule");
         })
         .Case([&](MapOp map) { return expandMath(map); })
-        .Case<ForTilesOp, GroupRangeOp, SortSlotsOp, KeepOp, AcquireOp, CommitOp, WaitOp, ReleaseOp,
-              LoadOp, StoreOp, ReadOp, WriteOp, SplatOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp,
+        .Case<ForTilesOp, GroupRangeOp, SortSlotsOp, KeepOp, AcquireOp, WaitOp, ReleaseOp, LoadOp,
+              StoreOp, ReadOp, WriteOp, SplatOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp,
               scf::YieldOp>([](auto) { return success(); })
         .Default([&](Operation *) -> LogicalResult {
           auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
@@ -116,6 +116,15 @@ private:
                           "buffers, rings and indices before them");
   }
 
+  static LogicalResult checkOp(CommitOp op) {
+    Operation *before = op;
+    while (before && !isa<AcquireOp>(before))
+      before = before->getPrevNode();
+    if (before && before->getOperand(0) == op.getRing())
+      return success();
+    return op.emitOpError("expected the latest 'tile.acquire' to be of its ring and in its block");
+  }
+
   static LogicalResult checkOp(memref::DimOp op) {
     std::optional<int64_t> dim = op.getConstantIndex();
     if (dim && *dim >= 0 && *dim < cast<MemRefType>(op.getSource().getType()).getRank())
@@ -138,15 +147,11 @@ private:
   }
 
   LogicalResult checkOp(MmaOp op) {
-    MmaTiling tiling = kernel.tiling(op);
-    const MatrixInstruction &instruction = *tiling.instruction;
+    if (failed(kernel.checkFit(op)))
+      return failure();
+    const MatrixInstruction &instruction = kernel.instruction();
     SharedType lhs = op.getLhs().getType();
-    bool fits = tiling.granule()[kColumn] > 0 && lhs.getColumns() % tiling.depth() == 0 &&
-                llvm::is_contained({0, bytesOf(lhs.getElementType())}, instruction.elementBytes) &&
-                succeeded(checkOperandType(op, target, lhs.getElementType())) &&
-                (instruction.elementBytes || bytesOf(lhs.getElementType()) > 1) &&
-                tiling.accumulator() == op.getType().getLayout().getValue();
-    if (!fits)
+    if (kernel.tiling(op).accumulator() != op.getType().getLayout().getValue())
       return op.emitOpError() << "does not fit '" << instruction.name
                               << "' on the schedule's warps";
     for (SharedType operand : {lhs, op.getRhs().getType()})

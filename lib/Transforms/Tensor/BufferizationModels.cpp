@@ -4,7 +4,9 @@
 #include "tile/Dialect/TensorOps.h"
 #include "tile/Transforms/TensorPasses.h"
 
+#include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
 
 using namespace mlir;
@@ -49,6 +51,9 @@ struct EqualEndsModel : BufferizableOpInterface::ExternalModel<EqualEndsModel, E
 } // namespace
 
 void tile::registerTileBufferizationModels(DialectRegistry &registry) {
+  // Bufferization asks every op whose dialect has promised a model, the host's arithmetic too.
+  arith::registerBufferizableOpInterfaceExternalModels(registry);
+  cf::registerBufferizableOpInterfaceExternalModels(registry);
   tensor::registerBufferizableOpInterfaceExternalModels(registry);
   registry.addExtension(+[](MLIRContext *context, TileDialect *) {
     EqualEndsOp::attachInterface<EqualEndsModel>(*context);

@@ -12,5 +12,6 @@ add_tile_library(TileTensorTransforms
   SizeChecks.cpp
   TypeSupport.cpp
   Workspace.cpp
-  LINK TileDialect MLIRAffineDialect MLIRAnalysis MLIRBufferizationTransforms MLIRControlFlowDialect
+  LINK TileDialect MLIRAffineDialect MLIRAnalysis MLIRArithTransforms
+       MLIRBufferizationTransforms MLIRControlFlowTransforms
        MLIRFuncDialect MLIRLinalgDialect MLIRMemRefDialect MLIRPass MLIRTensorTransforms)

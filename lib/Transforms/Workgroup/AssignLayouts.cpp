@@ -105,6 +105,8 @@ private:
   }
 
   LogicalResult anchorMma(MmaOp op) {
+    if (failed(kernel.checkFit(op)))
+      return failure();
     MmaTiling tiling = kernel.tiling(op);
     // Runs along the output's contiguous dimension reach shared memory as vectors.
     if (tiling.instruction->symmetric && !op.getType().getLayout()) {

@@ -139,8 +139,15 @@ static void takeTurns(scf::ForOp loop, RingOp ring) {
   };
   // The other set's tile has as many steps as this one, unless no later tile has any.
   TakeTurnOp::create(builder, ring, ((end - first).max(0).ceilDiv(step)).toI32());
-  enterIf(end <= first);
+  // A loop that is known to run has no path around it, on which ptxas would see its sums move.
+  auto guard = scf::IfOp::create(builder, loop.getResultTypes(), end > first, /*addThenBlock=*/true,
+                                 /*addElseBlock=*/true);
+  loop->replaceAllUsesWith(guard);
+  builder.setInsertionPointToStart(guard.elseBlock());
   PassTurnOp::create(builder);
+  scf::YieldOp::create(builder, loop.getInitArgs());
+  builder.setInsertionPointToStart(guard.thenBlock());
+  loop->moveBefore(scf::YieldOp::create(builder, loop.getResults()));
   builder.setInsertionPointAfter(*loop.getOps<WaitOp>().begin());
   enterIf(counter + step >= end);
   PassTurnOp::create(builder);
@@ -159,7 +166,6 @@ static void takeTurns(scf::ForOp loop, RingOp ring) {
   ReleaseOp::create(builder, ring);
   release.erase();
   builder.setInsertionPointAfter(loop);
-  enterIf(end > first);
   ReleaseOp::create(builder, ring);
 }
 

@@ -45,7 +45,7 @@ func.func @transposed_weights_and_old_values(%a: tensor<33x72xbf16>, %b: tensor<
 // RAISED-LABEL: @transposed_lhs
 // RAISED: linalg.transpose ins(%arg0
 // CHECK-LABEL: @transposed_lhs
-// CHECK: tile.elementwise
+// CHECK: memref.transpose %arg0
 // CHECK: tile.fused_gemm
 func.func @transposed_lhs(%a: tensor<40x33xf16>, %b: tensor<40x24xf16>, %c: tensor<33x24xf32>) -> tensor<33x24xf32> {
   %d = linalg.matmul indexing_maps = [#km, #kn, #mn] ins(%a, %b : tensor<40x33xf16>, tensor<40x24xf16>) outs(%c : tensor<33x24xf32>) -> tensor<33x24xf32>

@@ -38,7 +38,8 @@ func.func @shuffle(%x: tensor<4x8xf32>) -> tensor<8x4xf16> {
 
 // CHECK-LABEL: @expand_groups
 // CHECK: %[[GROUPS:.*]]:2 = scf.for
-// CHECK: linalg.generic {{.*}} ins(%[[GROUPS]]#0 : tensor<5xindex>)
+// CHECK: linalg.generic
+// CHECK:   tensor.extract %[[GROUPS]]#0
 // CHECK:   scf.if
 // CHECK:     tensor.extract %arg0
 func.func @expand_groups(%v: tensor<2x8xf32>, %e: tensor<2xi64>) -> tensor<5x8xf32> {

@@ -68,10 +68,10 @@ func.func @two_layers(%x: !x, %w: !w, %e: !e) -> !x {
   return %y : !x
 }
 
-// CHECK-LABEL: @product_used_by_two_kernels
-// CHECK: %[[P:.*]] = tile.fused_gemm
-// CHECK-COUNT-2: tile.elementwise ins(%[[P]] :
-func.func @product_used_by_two_kernels(%x: !x, %w: !w, %e: !e) -> (!x, !x) {
+// CHECK-LABEL: @product_with_two_outputs
+// CHECK: %[[P:.*]]:2 = tile.fused_gemm
+// CHECK: return %[[P]]#0, %[[P]]#1
+func.func @product_with_two_outputs(%x: !x, %w: !w, %e: !e) -> (!x, !x) {
   %p = tile.grouped_gemm %x, %w, %e : (!x, !w, !e) -> !x
   %a = tile.silu %p : !x
   %b = math.tanh %p : !x

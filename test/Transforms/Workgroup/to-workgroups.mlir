@@ -6,8 +6,8 @@
 // CHECK:   tile.for_tiles %arg2, {{.*}} tile [64, 128]
 // CHECK:   ^bb0(%[[GROUP:.*]]: index, %[[ROW:.*]]: index, %[[END:.*]]: index, %[[COLUMN:.*]]: index):
 // CHECK:     %[[SUMS:.*]] = scf.for
-// CHECK:       tile.copy %arg0[%[[ROW]], %[[K:.*]]] row_end %[[END]] to %[[A:[0-9]+]] by async {loose_rows}
-// CHECK:       tile.copy %arg1[%[[GROUP]], %[[COLUMN]], %[[K]]] to %[[B:[0-9]+]] by async {dims = array<i32: 2, 1>}
+// CHECK:       tile.copy %arg1[%[[GROUP]], %[[COLUMN]], %[[K:.*]]] to %[[B:[0-9]+]] by async {dims = array<i32: 2, 1>}
+// CHECK:       tile.copy %arg0[%[[ROW]], %[[K]]] row_end %[[END]] to %[[A:[0-9]+]] by async {loose_rows}
 // CHECK:       tile.mma %[[A]], %[[B]], {{.*}} : !tile.shared<64x32xf16>, !tile.shared<32x128xf16>
 // The epilogue goes a piece at a time, and skips the pieces past the end of the group.
 // CHECK:     tile.slice %[[SUMS]] from 0 : {{.*}} to !tile.fragment<32x128xf32>
