@@ -2,7 +2,7 @@
 
     python bench/amd_static.py [--tile-opt build/bin/tile-opt] [--keep FOLDER]
 
-Both compile the same f16 product with the same tile, waves and 16x16 MFMA. Each row shows the
+Both compile the same product with the same tile, waves and 16x16 MFMA. Each row shows the
 shortest loop that Triton gives without spills, over its settings for k_pack, direct-to-LDS loads
 and occupancy. LDS cycles are counted from the ISA, as the phases that each instruction
 takes when no lanes conflict. That is a lower bound for Triton. Tile's own conflicts, from its
@@ -22,7 +22,7 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-SIZE = 4096
+TRITON_TYPES = {"f16": "*fp16", "f8E4M3FNUZ": "*fp8e4b8"}
 LANES = 64
 
 
@@ -32,10 +32,12 @@ class Case:
     transposed: bool
     tile: tuple[int, int, int]
     waves: tuple[int, int]
+    element: str = "f16"
+    size: int = 4096
 
     def __str__(self) -> str:
         layout = "NK" if self.transposed else "KN"
-        return f"{self.target} {layout} {'x'.join(map(str, self.tile))}"
+        return f"{self.target} {self.element} {layout} {'x'.join(map(str, self.tile))}"
 
 
 @dataclass(frozen=True, order=True)
@@ -65,14 +67,19 @@ def main_loop(assembly: str) -> list[str]:
     """The instructions of the innermost loop that holds the most MFMAs and loads from memory."""
     lines = [line.split(";")[0].strip() for line in assembly.splitlines()]
     labels = {line[:-1]: number for number, line in enumerate(lines) if line.endswith(":")}
-    loops = []
+    loops = {}
     for end, line in enumerate(lines):
         jump = re.match(r"s_c?branch\w*\s+(\S+)", line)
         if jump and labels[jump[1]] < end:
             body = [text for text in lines[labels[jump[1]] : end + 1] if text[:1].isalpha()]
             if all(any(word in text for text in body) for word in ("v_mfma", "_load_")):
-                loops.append(body)
-    return min(loops, key=len)
+                loops[labels[jump[1]], end] = body
+    innermost = [
+        body
+        for (start, end), body in loops.items()
+        if not any(start <= first and last < end for first, last in loops)
+    ]
+    return max(innermost, key=lambda body: sum("v_mfma" in text for text in body))
 
 
 def measure(assembly: str, target: str, conflicts: float = 0) -> Loop:
@@ -89,14 +96,15 @@ def measure(assembly: str, target: str, conflicts: float = 0) -> Loop:
 
 
 def compile_with_tile(case: Case, tile_opt: str) -> Loop:
-    x, w, ends = f"tensor<?x{SIZE}xf16>", f"tensor<8x{SIZE}x{SIZE}xf16>", "tensor<8xi32>"
-    sums = f"tensor<?x{SIZE}xf32>"
+    n, ends = case.size, "tensor<8xi32>"
+    x, w = f"tensor<?x{n}x{case.element}>", f"tensor<8x{n}x{n}x{case.element}>"
+    sums, out = f"tensor<?x{n}xf32>", f"tensor<?x{n}xf16>"
     source = f"""
-        func.func @product(%x: {x}, %w: {w}, %ends: {ends}) -> {x} {{
+        func.func @product(%x: {x}, %w: {w}, %ends: {ends}) -> {out} {{
           %sums = tile.grouped_gemm %x, %w, %ends {"{transpose_b}" if case.transposed else ""}
               : ({x}, {w}, {ends}) -> {sums}
-          %out = tile.epilogue_shuffle %sums : {sums} to {x}
-          return %out : {x}
+          %out = tile.epilogue_shuffle %sums : {sums} to {out}
+          return %out : {out}
         }}"""
 
     def emit(what: str) -> str:
@@ -135,8 +143,9 @@ def product(
 
 
 def compile_with_triton(case: Case) -> list[Loop]:
-    constants = dict(zip("mnk", case.tile, strict=True), size=SIZE, transposed=case.transposed)
-    signature = dict.fromkeys(["x", "w", "out"], "*fp16") | dict.fromkeys(constants, "constexpr")
+    constants = dict(zip("mnk", case.tile, strict=True), size=case.size, transposed=case.transposed)
+    signature = dict.fromkeys(["x", "w"], TRITON_TYPES[case.element]) | {"out": "*fp16"}
+    signature |= dict.fromkeys(constants, "constexpr")
     promises = {(i,): [["tt.divisibility", 16], ["tt.pointer_range", 32]] for i in range(3)}
     settings = [(1, False), (1, True)] if case.target == "gfx950" else [(1, False), (2, False)]
     loops = []
@@ -161,13 +170,18 @@ def main() -> None:
     given = parser.parse_args()
 
     print(f"Each cell is Tile / Triton {triton.__version__}.\n")
-    print("| Chip, weights, tile | Instructions per MFMA | LDS cycles per MFMA | VGPRs | Scratch |")
+    print(
+        "| Chip, type, weights, tile | Instructions per MFMA | LDS cycles per MFMA | VGPRs | Scratch |"
+    )
     print("|---|---|---|---|---|")
     shapes = [((64, 64, 64), (2, 2)), ((128, 128, 64), (2, 2)), ((256, 128, 64), (4, 2))]
     shapes.append(((256, 256, 64), (2, 4)))
+    layouts = itertools.product(["gfx942", "gfx950"], [True, False], shapes)
+    cases = [Case(target, transposed, *shape) for target, transposed, shape in layouts]
+    # The product and the default tile of examples/fp8_gfx942.mlir.
+    cases.append(Case("gfx942", True, (256, 256, 128), (2, 4), "f8E4M3FNUZ", 16384))
     losses = 0
-    for target, transposed, shape in itertools.product(["gfx942", "gfx950"], [True, False], shapes):
-        case = Case(target, transposed, *shape)
+    for case in cases:
         ours = compile_with_tile(case, given.tile_opt)
         theirs = min(compile_with_triton(case), key=lambda loop: (loop.scratch_bytes, loop))
         print(

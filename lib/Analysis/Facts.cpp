@@ -1,5 +1,7 @@
 #include "tile/Analysis/Facts.h"
 
+#include "tile/Analysis/Kernel.h"
+
 #include "tile/Dialect/WorkgroupOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -144,8 +146,7 @@ static std::optional<int64_t> argumentMaximum(BlockArgument argument, int depth)
     return std::nullopt;
   ScheduleAttr schedule = tiles->getParentOfType<LaunchOp>().getScheduleAttr();
   int64_t width = tiles.getTile()[kColumn];
-  return last(tiles.getColumns(), width * std::max(1U, schedule ? schedule.getCluster() : 1),
-              width);
+  return last(tiles.getColumns(), width * clusterShape(schedule)[kColumn], width);
 }
 
 static std::optional<int64_t> maximum(Value integer, int depth) {

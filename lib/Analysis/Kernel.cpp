@@ -22,6 +22,11 @@ bool mlir::tile::isComplete(ScheduleAttr schedule) {
          schedule.getBand() && schedule.getBuffers();
 }
 
+Point mlir::tile::clusterShape(ScheduleAttr schedule) {
+  int cluster = schedule ? std::max(1, static_cast<int>(schedule.getCluster())) : 1;
+  return cluster > 1 && schedule.getStack() > 1 ? Point{cluster, 1} : Point{1, cluster};
+}
+
 LogicalResult mlir::tile::checkOperandType(Operation *op, const Target &target, Type element) {
   if (element.isF16() || element.isBF16() || element.isF32() ||
       (target.fp8 == Fp8Family::Ocp && isa<Float8E4M3FNType, Float8E5M2Type>(element)) ||
@@ -40,7 +45,7 @@ RoleRegisters mlir::tile::divideRegisters(const Target &target, int consumers, i
       blocks > 1 || slowestEngine == CopyEngine::Registers)
     return {share, share, false};
   int teams = consumers / kWarpgroup;
-  int producer = std::min(share, slowestEngine == CopyEngine::Tensor ? 40 : 88);
+  int producer = std::min(share, slowestEngine == CopyEngine::Tensor ? 40 : 56);
   return {(share + (share - producer) / teams) / 8 * 8, producer, true};
 }
 
@@ -93,7 +98,7 @@ LogicalResult Kernel::checkFit(MmaOp op) const {
   MmaTiling tiling = plainTiling(*this, op);
   auto [rows, columns] = tiling.granule();
   int bytes = instruction().elementBytes;
-  if (rows > 0 && columns > 0 && op.getType().getRows() % rows == 0 &&
+  if (tiling.suitsWarpgroups() && op.getType().getRows() % rows == 0 &&
       op.getType().getColumns() % columns == 0 &&
       op.getLhs().getType().getColumns() % tiling.depth() == 0 &&
       (bytes ? bytes == bytesOf(element) : bytesOf(element) > 1))

@@ -1,6 +1,7 @@
 #include "tile/Analysis/ProductView.h"
 
 #include "tile/Analysis/Facts.h"
+#include "tile/Dialect/TileAttrs.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -60,4 +61,12 @@ std::pair<Value, int> ProductView::extent(unsigned dim) const {
       found = own;
   }
   return found;
+}
+
+int ProductView::wholeTileInputBytes() const {
+  int bytes = 0;
+  for (const MappedOperand &input : inputs)
+    if (input.find(FusedGemmOp::kRow) >= 0 && input.find(FusedGemmOp::kColumn) >= 0)
+      bytes += bytesOf(input.type().getElementType());
+  return bytes;
 }

@@ -10,16 +10,21 @@ static int alignmentOf(Type type) {
                                                                : kVectorBytes;
 }
 
-RingLayout::RingLayout(RingType type) {
+RingLayout::RingLayout(RingOp ring) {
   auto alignedFor = [](int64_t offset, Type next) {
     return static_cast<int64_t>(llvm::alignTo(offset, alignmentOf(next)));
   };
+  RingType type = ring.getType();
+  int64_t end = 0;
   for (Type buffer : type.getBuffers()) {
-    bufferOffsets.push_back(alignedFor(slotBytes, buffer));
-    slotBytes = bufferOffsets.back() + cast<SharedType>(buffer).getTile().bytes();
+    int64_t bytes = cast<SharedType>(buffer).getTile().bytes();
+    offsets.push_back(alignedFor(end, buffer));
+    strides.push_back(alignedFor(bytes, buffer));
+    end = offsets.back() + (ring.getSignalled() ? strides.back() * type.getSlots() : bytes);
   }
-  slotBytes = alignedFor(slotBytes, type);
-  signalsOffset = slotBytes * type.getSlots();
+  if (!ring.getSignalled())
+    llvm::fill(strides, alignedFor(end, type));
+  signalsOffset = ring.getSignalled() ? end : strides.front() * type.getSlots();
 }
 
 int64_t mlir::tile::storageBytes(Operation *allocOrRing) {
@@ -27,7 +32,7 @@ int64_t mlir::tile::storageBytes(Operation *allocOrRing) {
     return alloc.getType().getTile().bytes();
   auto ring = cast<RingOp>(allocOrRing);
   int signals = ring.getSignalled() ? 2 * ring.getType().getSlots() * kSignalBytes : 0;
-  return RingLayout(ring.getType()).signalsOffset + signals;
+  return RingLayout(ring).signalsOffset + signals;
 }
 
 int mlir::tile::storageAlignment(Operation *allocOrRing) {

@@ -39,8 +39,11 @@ static std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target) 
       llvm::cl::getRegisteredOptions().lookup("nvptx-short-ptr"));
   bool before = std::exchange(shortPointers.getValue(), true);
   llvm::Triple triple(nvidia ? "nvptx64-nvidia-cuda" : "amdgcn-amd-amdhsa");
-  // The fp8 mma.sync of sm_89 needs a later PTX than all else does.
-  StringRef features = !nvidia ? "" : target.name == "sm_89" ? "+ptx84" : "+ptx80";
+  // The oldest PTX that has the fp8 mma.sync of sm_89, or st.async, or else all that is used.
+  StringRef features = !nvidia                  ? ""
+                       : target.name == "sm_89" ? "+ptx84"
+                       : target.hasTensorCopies ? "+ptx81"
+                                                : "+ptx80";
   llvm::TargetOptions options;
   options.MCOptions.AsmVerbose = true;
   std::string error;
@@ -109,9 +112,10 @@ static void separateLdsCopies(llvm::Function &function) {
 
 void DeviceModule::optimize() {
   // Kernels arrive unrolled and vectorised, so these few passes do all that -O3 would.
-  std::string pipeline = "function(early-cse,adce,sroa,instcombine<no-verify-fixpoint>,simplifycfg,"
-                         "loop-mssa(loop-rotate,licm,loop-deletion),infer-address-spaces,early-cse,"
-                         "instcombine<no-verify-fixpoint>,simplifycfg,adce)";
+  std::string pipeline =
+      "function(early-cse,adce,sroa,sccp,instcombine<no-verify-fixpoint>,simplifycfg,"
+      "loop-mssa(loop-rotate,licm,loop-deletion),infer-address-spaces,early-cse,"
+      "instcombine<no-verify-fixpoint>,simplifycfg,adce)";
   if (target.vendor == Vendor::Amd) {
     constexpr int kCodeObjectVersion = 500;
     module->addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", kCodeObjectVersion);

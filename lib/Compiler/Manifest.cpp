@@ -174,6 +174,7 @@ private:
     return TypeSwitch<Operation *, LogicalResult>(operation)
         .Case<func::ReturnOp, memref::DeallocOp, TensorMapOp>([](auto) { return success(); })
         .Case([&](MultiprocessorsOp op) { return define(op, make(Kind::Multiprocessors)); })
+        .Case([&](TileCounterOp op) { return define(op, make(Kind::Counter)); })
         .Case([&](arith::ConstantOp op) {
           auto number = dyn_cast<IntegerAttr>(op.getValue());
           if (!number)

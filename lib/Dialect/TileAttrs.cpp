@@ -26,9 +26,9 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    DenseI32ArrayAttr tile, DenseI32ArrayAttr warps, StringAttr,
                                    unsigned kPack, CopyEngine, CopyEngine, CopyEngine,
                                    unsigned stages, unsigned producers, unsigned turns,
-                                   unsigned cluster, unsigned blocks, unsigned band,
-                                   unsigned rowStep, unsigned piece, unsigned buffers,
-                                   ShuffleRule) {
+                                   unsigned cluster, unsigned stack, unsigned blocks, Dealing,
+                                   unsigned band, unsigned rowStep, unsigned piece,
+                                   unsigned buffers, ShuffleRule) {
   auto verifyList = [&](StringRef name, DenseI32ArrayAttr list, int entries) -> LogicalResult {
     if (!list)
       return success();
@@ -41,10 +41,12 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                            << kMaxCount << ", found " << entry;
     return success();
   };
-  unsigned largest =
-      std::max({kPack, stages, producers, turns, cluster, blocks, band, rowStep, piece, buffers});
+  unsigned largest = std::max(
+      {kPack, stages, producers, turns, cluster, stack, blocks, band, rowStep, piece, buffers});
   if (largest > kMaxCount)
     return emitError() << "expected counts of at most " << kMaxCount << ", found " << largest;
+  if (stack > 1 && cluster && stack != cluster)
+    return emitError() << "expected a 'stack' of 1 or of the whole cluster, found " << stack;
   return success(succeeded(verifyList("tile", tile, 3)) &&
                  succeeded(verifyList("warps", warps, 2)));
 }

@@ -6,6 +6,7 @@
 #include <bit>
 #include <charconv>
 #include <mutex>
+#include <unordered_map>
 
 using namespace mlir::tile;
 using namespace mlir::tile::runtime;
@@ -62,6 +63,10 @@ struct Cuda final : DriverLibrary {
   Function<DeviceAddress, const void *, size_t> copyToDevice{this, "cuMemcpyHtoD_v2"};
   Function<void *, DeviceAddress, size_t> copyToHost{this, "cuMemcpyDtoH_v2"};
   Function<DeviceAddress, unsigned char, size_t, Stream> memsetAsync{this, "cuMemsetD8Async"};
+  Function<Stream *, unsigned> streamCreate{this, "cuStreamCreate"};
+  Function<Stream> streamDestroy{this, "cuStreamDestroy_v2"};
+  Function<Stream, unsigned long long *> streamGetId{this, "cuStreamGetId"};
+  Function<Stream, int *> streamIsCapturing{this, "cuStreamIsCapturing"};
   Function<Stream> streamSynchronize{this, "cuStreamSynchronize"};
   Function<Handle *, unsigned> eventCreate{this, "cuEventCreate"};
   Function<Handle, Stream> eventRecord{this, "cuEventRecord"};
@@ -166,6 +171,22 @@ public:
     return timeWithEvents(cuda, enqueue, stream);
   }
 
+  DeviceAddress counter(Stream stream) override {
+    auto current = makeCurrent();
+    int captureStatus = 0;
+    cuda.streamIsCapturing(stream, &captureStatus);
+    std::lock_guard lock(countersMutex);
+    // A stream's kernels run one after another. A graph may be replayed on any stream.
+    if (captureStatus)
+      return newCounter();
+    unsigned long long id = 0;
+    cuda.streamGetId(stream, &id);
+    if (auto known = streamCounters.find(id); known != streamCounters.end())
+      return known->second;
+    DeviceAddress fresh = newCounter();
+    return fresh ? streamCounters[id] = fresh : 0;
+  }
+
   std::unique_ptr<LoadedCode> load(const Variant &variant) override;
 
   void encode(const TensorMapValues &map, EncodedTensorMap &encoded) override {
@@ -183,6 +204,25 @@ public:
   const Cuda &cuda = Cuda::get();
 
 private:
+  /// Counters are never given back, since nothing tells when a stream or a graph has ended.
+  DeviceAddress newCounter() {
+    constexpr size_t kPoolBytes = 1 << 20;
+    constexpr unsigned kNonBlocking = 1;
+    if (!counterPool) {
+      auto relaxed = relaxCapture(cuda.exchangeCaptureMode);
+      Stream own = nullptr;
+      cuda.streamCreate(&own, kNonBlocking);
+      Finally destroy([&] { cuda.streamDestroy.unchecked(own); });
+      DeviceAddress pool = allocate(kPoolBytes);
+      fill(pool, std::byte{0}, kPoolBytes, own);
+      synchronize(own);
+      counterPool = pool;
+    }
+    return countersUsed < kPoolBytes / sizeof(int32_t)
+               ? counterPool + sizeof(int32_t) * countersUsed++
+               : 0;
+  }
+
   EncodedTensorMap encodeAnew(const TensorMapValues &map) const {
     // The copy engine only moves bits, so the unsigned type of the element's size serves.
     constexpr int kUint8 = 0, kUint16 = 1, kUint32 = 2, kUint64 = 4;
@@ -208,6 +248,10 @@ private:
   int capability = 0;
   std::array<std::pair<TensorMapValues, EncodedTensorMap>, 1024> recentMaps;
   std::mutex recentMapsMutex;
+  DeviceAddress counterPool = 0;
+  size_t countersUsed = 0;
+  std::unordered_map<unsigned long long, DeviceAddress> streamCounters;
+  std::mutex countersMutex;
 };
 
 class CudaCode final : public LoadedCode {

@@ -49,7 +49,8 @@ static int64_t inspect(const Scalar &scalar, const TensorView &view, const Place
 
 /// Before `results` exist, the scalars that inspect them are zero.
 void Call::evaluate(const Variant &candidate, std::span<const ScalarId> steps,
-                    std::span<const DeviceAddress> results, DeviceAddress workspace) {
+                    std::span<const DeviceAddress> results, DeviceAddress workspace,
+                    std::optional<Stream> stream) {
   auto valueOf = [&](const Scalar &scalar) -> int64_t {
     using enum Scalar::Kind;
     switch (scalar.kind) {
@@ -59,6 +60,8 @@ void Call::evaluate(const Variant &candidate, std::span<const ScalarId> steps,
       return static_cast<int64_t>(workspace);
     case Multiprocessors:
       return executable.multiprocessors;
+    case Counter:
+      return stream ? static_cast<int64_t>(executable.device.counter(*stream)) : 0;
     case Size:
     case Stride:
     case Address: {
@@ -103,7 +106,7 @@ void Call::launch(std::span<const DeviceAddress> results, DeviceAddress workspac
       fail(name, ": result ", index, " is not aligned to ", kFullAlignment, " bytes");
   if (workspaceBytes() && (!workspace || workspace % 256))
     fail(name, ": expected ", workspaceBytes(), " bytes of workspace, aligned to 256");
-  evaluate(variant(), slot->launchSteps, results, workspace);
+  evaluate(variant(), slot->launchSteps, results, workspace, stream);
 
   // A 4-byte parameter points at the low half of its scalar.
   static_assert(std::endian::native == std::endian::little);

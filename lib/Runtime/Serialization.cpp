@@ -20,10 +20,10 @@ static Enum parseEnum(const json &name, const std::array<std::string_view, N> &n
 }
 
 /// In the order of `Scalar::Kind`.
-static constexpr std::array<std::string_view, 16> kScalarKinds = {
-    "constant", "size", "stride", "address",  "workspace", "multiprocessors",
-    "add",      "sub",  "mul",    "div",      "ceilDiv",   "rem",
-    "min",      "max",  "equal",  "lessEqual"};
+static constexpr std::array<std::string_view, 17> kScalarKinds = {
+    "constant", "size", "stride", "address", "workspace", "multiprocessors",
+    "counter",  "add",  "sub",    "mul",     "div",       "ceilDiv",
+    "rem",      "min",  "max",    "equal",   "lessEqual"};
 
 // The JSON library finds these by their names and their arguments' namespace.
 // NOLINTBEGIN(readability-identifier-naming)

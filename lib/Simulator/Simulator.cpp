@@ -89,6 +89,14 @@ public:
 
   void synchronize(runtime::Stream) override {}
 
+  DeviceAddress counter(runtime::Stream) override {
+    if (!tileCounter) {
+      tileCounter = allocate(sizeof(int32_t));
+      copyIn(tileCounter, std::array<std::byte, sizeof(int32_t)>{});
+    }
+    return tileCounter;
+  }
+
   std::unique_ptr<runtime::LoadedCode> load(const runtime::Variant &variant) override {
     return std::make_unique<SimulatedCode>(machine, variant);
   }
@@ -100,6 +108,7 @@ public:
 private:
   Machine machine;
   int multiprocessorCount;
+  DeviceAddress tileCounter = 0;
 };
 
 } // namespace

@@ -32,14 +32,17 @@ MatrixInstruction mlir::tile::mmaSyncInstruction(llvm::StringRef name, int eleme
           .losesPrecision = elementBytes == 1};
 }
 
-MatrixInstruction mlir::tile::wgmmaInstruction(llvm::StringRef name, int elementBytes) {
+MatrixInstruction mlir::tile::wgmmaInstruction(llvm::StringRef name, int elementBytes,
+                                               int flexibleDim) {
   MatrixInstruction instruction = mmaSyncInstruction(name, elementBytes);
   instruction.kind = MatrixInstruction::Kind::Warpgroup;
-  instruction.m = 8;
-  instruction.n = 64;
+  instruction.m = 64;
   instruction.lhs = instruction.rhs = {};
-  instruction.accumulator = instruction.accumulator.transposed();
-  instruction.accumulator.warps = {{kWarpgroup, kColumn, 16}};
+  instruction.accumulator.warps = {{kWarpgroup, kRow, 16}};
+  if (flexibleDim == kRow) {
+    std::swap(instruction.m, instruction.n);
+    instruction.accumulator = instruction.accumulator.transposed();
+  }
   return instruction;
 }
 
@@ -60,13 +63,28 @@ MatrixInstruction mlir::tile::mfmaInstruction(llvm::StringRef name, int k, int e
           .symmetric = true};
 }
 
-/// The instructions that are issued side by side along the columns.
-static int issuersAlongColumns(const MmaTiling &tiling) {
-  return tiling.warps[kColumn] / count(tiling.instruction->accumulator.warps);
+Point MatrixInstruction::issuers() const {
+  Point warps{1, 1};
+  for (Factor factor : accumulator.warps)
+    warps[factor.dim] *= factor.size;
+  return warps;
+}
+
+/// The instructions that are issued side by side along `dim`.
+static int sideBySide(const MmaTiling &tiling, int dim) {
+  return tiling.warps[dim] / tiling.instruction->issuers()[dim];
 }
 
 Point MmaTiling::granule() const {
-  return {instruction->m * warps[kRow], instruction->n * issuersAlongColumns(*this)};
+  return {instruction->m * sideBySide(*this, kRow), instruction->n * sideBySide(*this, kColumn)};
+}
+
+bool MmaTiling::suitsWarpgroups() const {
+  constexpr int kLongestSide = 256, kSideStep = 16;
+  int flexible = instruction->flexibleDim();
+  return instruction->kind != MatrixInstruction::Kind::Warpgroup ||
+         (warps[flexible] == 1 && warps[1 - flexible] % kWarpgroup == 0 &&
+          shape[flexible] <= kLongestSide && shape[flexible] % kSideStep == 0);
 }
 
 Point MmaTiling::repeats() const {
@@ -83,9 +101,9 @@ static RegisterLayout repeat(const MmaTiling &tiling, RegisterLayout layout, boo
     layout.registers.push_back({alongRows, kRow, tiling.granule()[kRow]});
   if (hasColumns)
     layout.registers.push_back({alongColumns, kColumn, instruction.n});
-  layout.warps.push_back({tiling.warps[kRow], kRow, hasRows ? instruction.m : 0});
+  layout.warps.push_back({sideBySide(tiling, kRow), kRow, hasRows ? instruction.m : 0});
   layout.warps.push_back(
-      {issuersAlongColumns(tiling), kColumn, hasColumns ? instruction.n * alongColumns : 0});
+      {sideBySide(tiling, kColumn), kColumn, hasColumns ? instruction.n * alongColumns : 0});
   return layout.simplified();
 }
 

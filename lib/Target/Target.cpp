@@ -27,16 +27,18 @@ static Target ampere(llvm::StringRef name, int sharedKiB, Throughput throughput)
 
 static Target withFp8(Target target, Fp8Family family, const MatrixInstruction &instruction) {
   target.fp8 = family;
+  target.saturatesToFp8 = target.vendor == Vendor::Nvidia;
   target.instructions.insert(std::prev(target.instructions.end()), instruction);
   return target;
 }
 
 static Target hopper() {
-  Target target = ampere("sm_90a", 228, {132, 2048, 128, 40, 1750});
+  Target target = ampere("sm_90a", 228, {132, 2048, 128, 43, 1750});
   target.shared.writesMatrices = true;
-  target.instructions.insert(target.instructions.begin(), wgmmaInstruction("wgmma", 2));
+  target.instructions.insert(target.instructions.begin(), wgmmaInstruction("wgmma", 2, kRow));
   target.hasTensorCopies = true;
-  return withFp8(target, Fp8Family::Ocp, wgmmaInstruction("wgmma_fp8", 1));
+  target = withFp8(target, Fp8Family::Ocp, wgmmaInstruction("wgmma_fp8", 1, kRow));
+  return withFp8(target, Fp8Family::Ocp, wgmmaInstruction("wgmma_fp8_m64", 1, kColumn));
 }
 
 static Target cdna(llvm::StringRef name, int chiplets, Throughput throughput) {

@@ -30,7 +30,8 @@ class Activation(NamedTuple):
 
 
 def _sigmoid(x: Scalar) -> Scalar:
-    return (1 + (-x).apply("math.exp")).reciprocal()
+    # These are the steps of `tile.silu`, so a kernel that needs both takes them once.
+    return (1 + (x * -math.log2(math.e)).apply("math.exp2")).reciprocal()
 
 
 def _swish(inner: Curve) -> Curve:

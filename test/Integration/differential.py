@@ -15,7 +15,8 @@ from program import Dim, Program, run
 
 TARGETS = ["sm_80", "sm_86", "sm_89", "sm_90a", "gfx90a", "gfx942", "gfx950"]
 FLOATS = ["f16", "bf16", "f32"]
-FP8 = ["f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ"]
+FP8 = {target: ["f8E4M3FN", "f8E5M2"] for target in ("sm_89", "sm_90a", "gfx950")}
+FP8["gfx942"] = ["f8E4M3FNUZ", "f8E5M2FNUZ"]
 
 
 class Case:
@@ -28,8 +29,9 @@ class Case:
         self.ends = None
         self.target = settings.targets[number % len(settings.targets)]
         self.schedule = None
-        draw = self.random.choices([self.layer, self.two_layers, self.elementwise], [7, 1, 2])[0]
-        draw()
+        forms = [self.layer, self.two_layers, self.experts, self.matrices, self.block_scales]
+        odds = [12, 2, 2, 3, 2 * (settings.fp8 and self.target in FP8)]
+        self.random.choices([*forms, self.elementwise], [*odds, 4])[0]()
         self.options = [f"--target={self.target}", f"--seed={number}", *self.placements()]
         if self.schedule:
             self.options.append(f"--schedule={self.schedule}")
@@ -103,12 +105,20 @@ class Case:
     def gate(self, gate, up):
         return self.program.apply("arith.mulf", self.activate(gate), up)
 
+    def operand_rows(self, rows, columns, element):
+        """An argument, or rows that are gathered from one."""
+        p = self.program
+        if self.chance(0.8):
+            return p.argument([rows, columns], element)
+        return p.gather(p.argument([self.dim(100), columns], element), p.argument([rows], "i32"))
+
     def input_rows(self, elements):
         groups = self.random.choice([1, 2, 3, 5, 40])
         sizes = [self.size(150) if self.chance(3 / groups) else 0 for _ in range(groups)]
         spare = self.size(70) if self.chance(0.3) else 0
         rows = Dim(sum(sizes) + spare, self.chance(0.6))
-        x = self.program.argument([rows, self.dim(200)], self.random.choice(elements))
+        x = self.operand_rows(rows, self.dim(200), self.random.choice(elements))
+
         self.ends = self.program.ends(sizes, self.chance(0.2), self.random.choice(["i32", "i64"]))
         return x
 
@@ -137,15 +147,70 @@ class Case:
         self.program.results.append(self.program.convert(y, element))
 
     def layer(self):
-        elements = FP8 if self.chance(0.1) and self.settings.fp8 else ["f16", "bf16"] * 3 + ["f32"]
+        elements = ["f16", "bf16"] * 3 + ["f32"]
+        if self.chance(0.1) and self.settings.fp8:
+            elements = FP8.get(self.target, elements)
         y = self.product(self.input_rows(elements))
         self.store(y)
         if self.chance(0.1):
             self.store(self.chain(y, 2))
-        if self.chance(0.25):
-            choose = self.random.choice
-            tile = [choose([32, 64, 96, 128, 192]), choose([32, 64, 128, 256]), choose([32, 64])]
-            self.schedule = f"tile = {tile}" + choose(["", ", stages = 2", ", stages = 3"])
+        self.draw_schedule(0.3)
+
+    def draw_schedule(self, probability):
+        if not self.chance(probability):
+            return
+        choose = self.random.choice
+        tile = [choose([32, 64, 96, 128, 192]), choose([32, 64, 128, 256]), choose([32, 64])]
+        fields = [f"tile = {tile}", *choose([[], ["stages = 2"], ["stages = 3"]])]
+        if self.target == "sm_90a":
+            fields[0] = f"tile = {[tile[0], choose([64, 128, 256]), 64]}"
+            fields += choose([[], ["cluster = 2, stack = 1"], ["cluster = 2, stack = 2"]])
+            fields += choose([[], ["turns = 2"]]) + choose([["deal = rounds"], ["deal = queue"]])
+        self.schedule = ", ".join(fields)
+
+    def experts(self):
+        """Routing, a product of gathered rows, and a combine."""
+        p, tokens = self.program, self.dim(60)
+        x = p.argument([tokens, self.dim(200)], self.random.choice(FLOATS))
+        choices = Dim(self.random.randint(1, 4), False)
+        ids = p.argument([tokens, choices], self.random.choice(["i32", "i64"]))
+        rows, self.ends, positions = p.route(ids, self.random.choice([1, 3, 40]))
+        values = self.product(p.gather(x, rows))
+        weights = [p.argument(ids.dims, self.random.choice(FLOATS))] if self.chance(0.7) else []
+        self.ends = None
+        total = p.call("tile.combine", [values, positions, *weights], [tokens, values.dims[1]])
+        self.store(self.chain(total, 1))
+        self.draw_schedule(0.3)
+
+    def matrices(self):
+        """A ragged K, or a batch."""
+        p = self.program
+        if self.chance(0.7):
+            x = self.input_rows(FLOATS)
+            rhs = self.operand_rows(x.dims[0], self.dim(200), x.element)
+            dims = [self.ends.dims[0], x.dims[1], rhs.dims[1]]
+            y = p.call("tile.ragged_k_gemm", [p.transpose(x, [1, 0]), rhs, self.ends], dims)
+        else:
+            groups, depth, element = self.dim(4), self.dim(200), self.random.choice(FLOATS)
+            dims = [groups, self.dim(100), self.dim(100)]
+            lhs = p.argument([*dims[:2], depth], element)
+            y = p.call(
+                "tile.batch_gemm", [lhs, p.argument([groups, depth, dims[2]], element)], dims
+            )
+        self.ends = None
+        self.store(self.chain(y, 2))
+        self.draw_schedule(0.5)
+
+    def block_scales(self):
+        p, transpose_b = self.program, self.chance(0.8)
+        x = self.input_rows(FP8[self.target])
+        weights = p.weights(x, self.ends, self.dim(300), transpose_b)
+        blocks = [Dim(-(-dim.size // 128), dim.dynamic) for dim in (x.dims[1], *weights.dims[1:])]
+        shapes = [x.dims[0], blocks[0]], [weights.dims[0], *blocks[1:]]
+        scales = [p.argument(dims, "f32") for dims in shapes]
+        self.store(self.chain(p.product(x, weights, self.ends, transpose_b, scales), 2))
+        if self.target == "sm_90a" and self.chance(0.5):
+            self.schedule = 'mma = "wgmma_fp8_m64", cluster = ' + self.random.choice("12")
 
     def two_layers(self):
         x = self.input_rows(FLOATS)

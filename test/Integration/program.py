@@ -128,15 +128,31 @@ class Program:
         inner = [columns, x.dims[1]] if transpose_b else [x.dims[1], columns]
         return self.argument([ends.dims[0], *inner], x.element)
 
-    def product(self, x, weights, ends, transpose_b):
-        dims = [x.dims[0], weights.dims[1 if transpose_b else 2]]
-        operands = [x, weights, ends]
-        op = (
-            f"tile.grouped_gemm {', '.join(t.name for t in operands)}"
-            f"{' {transpose_b}' if transpose_b else ''} : "
-            f"({', '.join(t.type for t in operands)}) -> {tensor_type(dims, 'f32')}"
+    def call(self, op, operands, dims, element="f32", attributes=""):
+        """An op that is written with a function type."""
+        names, types = (
+            ", ".join(part) for part in zip(*((t.name, t.type) for t in operands), strict=True)
         )
-        return self._tensor(op, dims, "f32")
+        text = f"{op} {names} {attributes} : ({types}) -> {tensor_type(dims, element)}"
+        return self._tensor(text, dims, element)
+
+    def product(self, x, weights, ends, transpose_b, scales=()):
+        dims = [x.dims[0], weights.dims[1 if transpose_b else 2]]
+        attributes = "{transpose_b}" if transpose_b else ""
+        return self.call("tile.grouped_gemm", [x, weights, ends, *scales], dims, "f32", attributes)
+
+    def gather(self, x, rows):
+        return self.call("tile.gather_rows", [x, rows], [rows.dims[0], x.dims[1]], x.element)
+
+    def route(self, ids, experts):
+        """The rows, the ends and the positions."""
+        tokens, choices = ids.dims
+        slots = (Dim(tokens.size * choices.size, tokens.dynamic),)
+        shapes = [slots, (Dim(experts, False),), ids.dims, slots]
+        name = f"%{len(self.lines)}"
+        types = ", ".join(tensor_type(dims, "i32") for dims in shapes)
+        self.lines.append(f"{name}:4 = tile.route {ids.typed} -> {types}")
+        return [Tensor(f"{name}#{number}", shapes[number], "i32") for number in range(3)]
 
     def expand_groups(self, values, ends, like):
         dims = [like.dims[0], *values.dims[1:]]

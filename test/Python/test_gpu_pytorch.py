@@ -63,6 +63,24 @@ def test_graph_replay_reads_new_ends():
         assert_close(out, reference(a, b, offs))
 
 
+def test_streams_and_graphs_at_once():
+    """The product is large enough for its blocks to draw their tiles from a counter."""
+    a, b, offs = operands([3000, 0, 1, 5000], 512, 2048)
+    expected = check_product(a, b, offs)
+    graphs, found = [torch.cuda.CUDAGraph() for _ in range(2)], []
+    for graph in graphs:
+        with torch.cuda.graph(graph):
+            found.append(tile.grouped_mm(a, b, offs=offs))
+    streams = [torch.cuda.Stream() for _ in graphs]
+    for _ in range(20):
+        for stream, graph in zip(streams, graphs, strict=True):
+            with torch.cuda.stream(stream):
+                graph.replay()
+                found.append(tile.grouped_mm(a, b, offs=offs))
+    torch.cuda.synchronize()
+    assert all(torch.equal(result, expected) for result in found)
+
+
 def test_side_stream():
     a, b, offs = operands([16, 48], 64, 128)
     check_product(a, b, offs)

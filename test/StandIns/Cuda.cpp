@@ -137,6 +137,29 @@ CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes,
   return inContext([&] { std::memset(pointer(address), value, bytes); });
 }
 
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+  // A blocking stream would disturb a capture.
+  if (flags != CU_STREAM_NON_BLOCKING)
+    return CUDA_ERROR_INVALID_VALUE;
+  return inContext([&] { *stream = reinterpret_cast<CUstream>(stack.back()); });
+}
+
+CUresult cuStreamDestroy(CUstream) {
+  return inContext([] {});
+}
+
+CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
+  return inContext([&] { *id = reinterpret_cast<uintptr_t>(stream); });
+}
+
+/// The thread's own default stream stands for one that is being captured.
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+  return inContext([&] {
+    *status = stream == CU_STREAM_PER_THREAD ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                             : CU_STREAM_CAPTURE_STATUS_NONE;
+  });
+}
+
 CUresult cuStreamSynchronize(CUstream) {
   return inContext([] {});
 }

@@ -17,6 +17,9 @@ const Target *targetOf(Operation *op);
 /// Whether `tile-select-schedule` has filled the schedule in.
 bool isComplete(ScheduleAttr schedule);
 
+/// The blocks of a cluster along the rows and the columns.
+Point clusterShape(ScheduleAttr schedule);
+
 /// Reports an error at `op` unless the target can multiply `element`s. It never takes one family of
 /// 8-bit floats for the other.
 LogicalResult checkOperandType(Operation *op, const Target &target, Type element);
@@ -48,6 +51,7 @@ public:
   /// With the producers, once the roles are split.
   int warps() const;
   bool hasRoles() const;
+  bool hasQueue() const { return hasRoles() && schedule.getDeal() == Dealing::Queue; }
   RoleRegisters registers() const;
 
   /// The threads that execute `op`.

@@ -36,6 +36,11 @@ struct ProductView {
   MappedOperand lhs, lhsScale, outputScale;
   SmallVector<MappedOperand, 2> weights, weightScales, inputs, outputs;
 
+  /// Of an element of the epilogue's inputs that vary along both rows and columns. If there are
+  /// any, the sums move to a layout that suits memory before the epilogue, and not its results
+  /// after it.
+  int wholeTileInputBytes() const;
+
   /// A memref and its dimension that have the size of a `FusedGemmOp::Dim`.
   std::pair<Value, int> extent(unsigned dim) const;
 };

@@ -9,17 +9,20 @@ namespace mlir::tile {
 
 constexpr int kSignalBytes = 8;
 
+/// The end of shared memory, through which a queue or two turns pass their numbers. It has two
+/// slots, each with a tile's place, two barriers and a ring's position.
+constexpr int kMailboxBytes = 96;
+
 /// Hardware swizzles by the address, so its buffers start where the pattern does.
 constexpr int kSwizzlePatternBytes = 1024;
 
-/// A ring's slots lie one after another. A signalled ring's full barriers follow, and then its
-/// empty ones.
+/// A ring's slots lie one after another. In a signalled ring each buffer has an array of its own,
+/// so that small ones need no padding. The full barriers follow, and then the empty ones.
 struct RingLayout {
-  explicit RingLayout(RingType type);
+  explicit RingLayout(RingOp ring);
 
-  /// Within a slot.
-  SmallVector<int64_t> bufferOffsets;
-  int64_t slotBytes = 0;
+  /// Of each buffer: where it is in the first slot, and how far from there in the next.
+  SmallVector<int64_t> offsets, strides;
   int64_t signalsOffset = 0;
 };
 

@@ -69,9 +69,21 @@ protected:
   virtual Int ballot(Int condition) = 0;
   virtual void synchronize(int teams) = 0;
 
+  /// The constraint of inline assembly for a thread's own register of `type`.
+  virtual char registerClass(Type type) = 0;
+
   /// In f32, to about one ulp. Both may flush subnormal numbers to zero.
   virtual Value exp2(Value x) = 0;
   virtual Value reciprocal(Value x) = 0;
+  /// Rounds an f32 to the nearest finite value. Only for a chip that `saturatesToFp8`.
+  virtual Value saturateToFp8(Value /*x*/, Type /*format*/) { return nullptr; }
+
+  /// For a kernel that `hasQueue`. One warp of each cluster draws the numbers of its tiles after
+  /// the first, and posts where each one is. All warps receive that. `total` or more means none is
+  /// left.
+  virtual Int drawTile(Int previous, Int takers, Int /*total*/) { return previous + takers; }
+  virtual void postTile(Int /*round*/, ValueRange /*place*/) {}
+  virtual SmallVector<Value> receiveTile(Int /*round*/) { return {}; }
 
   /// The type of `GlobalAddress::offset`.
   virtual Type offsetType() { return builder.getIndexType(); }
@@ -89,7 +101,8 @@ protected:
   virtual void commitCopies() {}
   /// Waits for all but the last `slots` slots of `copies` copies each, and then for all warps.
   virtual void awaitCopies(int slots, int copies) = 0;
-  /// Follows a thread's writes to shared memory.
+  /// Follows a thread's writes to shared memory that a matrix unit or a copy engine may read. It
+  /// may wait for all of the thread's accesses, global ones too.
   virtual void publishWrites() {}
 
   /// The plans other than plain vectors, of which each chip has its own.
@@ -100,10 +113,12 @@ protected:
   virtual Value packMatrix(ArrayRef<Value> registers) { return pack(registers); }
   virtual Registers unpackMatrix(Value matrix) { return unpack(matrix); }
   virtual Value multiply(Value lhs, Value rhs, Value accumulator) = 0;
-  /// Comes between the op's steps along K.
-  virtual void separateSteps(MmaOp) {}
+
   /// How many registers of an accumulator pass through a loop as one value.
   virtual int carriedWidth() { return 1; }
+
+  /// Follows an op in a tile's body whose regions yield fragments.
+  virtual void beginEpilogue(Operation *products);
 
   /// A vendor overrides this for the ops that it lowers in its own way.
   virtual void emit(Operation *op);
@@ -125,6 +140,9 @@ protected:
   void emitBlock(Block &block);
   /// Leaves out the branch if the condition is constant.
   void when(Int condition, function_ref<void()> then, function_ref<void()> otherwise = nullptr);
+  /// Hides where 32-bit values come from, so that LLVM cannot move what is computed from them any
+  /// earlier.
+  void pin(ArrayRef<Value *> values);
   /// A variable of the thread. LLVM promotes it to a register.
   Value variable(Int initial);
 
@@ -136,6 +154,7 @@ protected:
   Int stride(Value memref, int dim);
   /// A flat memref that starts at the element `indices`.
   Value window(Value memref, ArrayRef<Int> indices);
+  Int windowAddress(Value window);
   /// One integer of a memref, or zero where `inside` does not hold.
   Int loadInteger(Value memref, ArrayRef<Int> indices, Int inside);
   /// How many rows or columns of the op's tile are before the end, or nothing if all are.
@@ -165,13 +184,14 @@ protected:
   struct Ring {
     /// The next slots to acquire, to wait for, and to release.
     Cursor producer, consumer, released;
+    /// Variables: the slots of the last two waits.
+    Value waitedLast, waitedBefore;
     int asyncCopies = 0;
   };
   Int load(Value variable);
   /// Gives the results of an acquire or a wait their addresses.
   void takeSlot(Operation *op, const Cursor &cursor);
   void advance(const Cursor &cursor, RingType type);
-  void skip(const Cursor &cursor, RingType type, Int slots);
 
   const Kernel &kernel;
   gpu::GPUFuncOp function;
@@ -190,6 +210,7 @@ protected:
 
 private:
   class GlobalAddresses;
+  class RowLookup;
   class SharedAddresses;
   class SlotSorter;
   class TileScheduler;
@@ -204,6 +225,8 @@ private:
   void emitMap(MapOp op);
   Value silu(Value x, bool precise);
   void emitTileLoop(ForTilesOp op);
+  void emitTile(ForTilesOp op, ValueRange place);
+  void dealFromQueue(ForTilesOp op);
   void emitGroupRange(GroupRangeOp op);
   void emitSortSlots(SortSlotsOp op);
   void emitRowPeak(RowPeakOp op);
@@ -235,11 +258,12 @@ private:
 /// what it can.
 LogicalResult prepareForEmission(const Kernel &kernel);
 
-/// Rewrites conversions to and from 8-bit floats as integer arithmetic, which every chip has.
-void expandFp8Casts(Block &body);
+/// Rewrites conversions to and from 8-bit floats as integer arithmetic, which every chip has. Those
+/// that stay are for `saturateToFp8`.
+void expandFp8Casts(Block &body, const Target &target);
 
 /// Leaves only math ops that LLVM has instructions for, and `math.exp2` and `tile.silu` in f32.
-LogicalResult expandMath(MapOp op);
+LogicalResult expandMath(MapOp op, const Target &target);
 
 } // namespace mlir::tile
 

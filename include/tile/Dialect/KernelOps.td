@@ -15,6 +15,17 @@ def Tile_MultiprocessorsOp : Tile_Op<"multiprocessors", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
+def Tile_TileCounterOp : Tile_Op<"tile_counter"> {
+  let summary = "The address of an i32 from which a kernel draws tiles, on the host";
+  let description = [{
+    The counter is zero, no kernel that may run at the same time has it, and the kernel must leave
+    it zero. A host that has no such counter gives the address 0, and tiles are then dealt in rounds.
+  }];
+  let results = (outs Index:$address);
+  let builders = [OpBuilder<(ins), [{ build($_builder, $_state, $_builder.getIndexType()); }]>];
+  let assemblyFormat = "attr-dict";
+}
+
 def Tile_PreferOp : Tile_Op<"prefer"> {
   let summary = "Says which calls a function was tuned for, on the host";
   let description = [{
@@ -86,6 +97,7 @@ def Tile_ForTilesOp : Tile_BlockOp<"for_tiles"> {
     column. Ends that decrease or leave [0, `rows`] trap.
 
     The blocks of a cluster get the same rows, so the last of them may start past the last column.
+    If the schedule stacks them, they get the same columns, and the last may get no rows.
 
     ```mlir
     tile.for_tiles %ends, %rows, %columns tile [128, 128] : memref<8xi32> {
@@ -190,8 +202,9 @@ def Tile_AcquireOp : Tile_SlotOp<"acquire"> {
   let description = [{
     `free` promises that a `tile.wait` has come between the slot's last release and this op. That
     saves a ring that is not signalled a barrier.
+    `behind` promises that it is the slot before the one last waited for, which saves a counter.
   }];
-  let arguments = (ins Tile_RingType:$ring, UnitAttr:$free);
+  let arguments = (ins Tile_RingType:$ring, UnitAttr:$free, UnitAttr:$behind);
 }
 
 def Tile_WaitOp : Tile_SlotOp<"wait"> {
@@ -223,13 +236,14 @@ def Tile_TakeTurnOp : Tile_Op<"take_turn"> {
     The two sets multiply one after the other, so each one's epilogue hides behind the other's
     products. The first set's first turn neither waits nor skips.
   }];
-  let arguments = (ins Tile_RingType:$ring, I32:$slots);
-  let assemblyFormat = "$ring `skip` $slots attr-dict `:` qualified(type($ring))";
+  let arguments = (ins Tile_RingType:$ring);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
 }
 
 def Tile_PassTurnOp : Tile_Op<"pass_turn"> {
-  let summary = "Lets the other set of consumers take its turn";
-  let assemblyFormat = "attr-dict";
+  let summary = "Lets the other set of consumers take its turn, from the ring's next slot on";
+  let arguments = (ins Tile_RingType:$ring);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
 }
 
 #endif // TILE_DIALECT_KERNELOPS_TD

@@ -29,6 +29,12 @@ def Tile_ShuffleRule : Tile_Enum<"ShuffleRule", "how a shuffle's shared buffer i
   I32EnumAttrCase<"Plain", 2, "plain">,
 ]>;
 
+def Tile_Dealing : Tile_Enum<"Dealing", "how blocks come by their tiles", [
+  I32EnumAttrCase<"Any", 0, "any">,
+  I32EnumAttrCase<"Rounds", 1, "rounds">,
+  I32EnumAttrCase<"Queue", 2, "queue">,
+]>;
+
 class Tile_Count<string desc> : DefaultValuedParameter<"unsigned", "0", desc>;
 class Tile_Engine<string desc>
     : DefaultValuedParameter<"CopyEngine", "CopyEngine::Any", desc>;
@@ -54,8 +60,11 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Count<"operand tiles in shared memory at once">:$stages,
     Tile_Count<"warps that only copy; none by default with register operands">:$producers,
     Tile_Count<"sets of computing warps, which take alternate tiles if there are two">:$turns,
-    Tile_Count<"blocks that share their rows by multicast">:$cluster,
+    Tile_Count<"blocks that share an operand by multicast">:$cluster,
+    Tile_Count<"blocks of a cluster above each other: 1 shares the rows, and all share the weights">:$stack,
     Tile_Count<"blocks on one multiprocessor">:$blocks,
+    DefaultValuedParameter<"Dealing", "Dealing::Any",
+                           "rounds, or with producers a queue that serves free blocks first">:$deal,
     Tile_Count<"row tiles that are walked together, to reuse weights from the cache">:$band,
     Tile_Count<"a tile computes its rows rounded up to a multiple of this">:$row_step,
     Tile_Count<"rows that the epilogue handles at a time">:$piece,

@@ -76,6 +76,7 @@ struct Scalar {
     Address,         ///< of tensor a
     Workspace,       ///< the workspace's address, which is aligned to 256 bytes
     Multiprocessors, ///< on the device
+    Counter,         ///< `Device::counter` of the call's stream
     // The rest combine the earlier scalars a and b. Division by zero gives zero.
     Add,
     Sub,

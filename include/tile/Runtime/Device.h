@@ -66,6 +66,10 @@ public:
   /// Waits for the stream, and throws if one of its kernels failed.
   virtual void synchronize(Stream stream) = 0;
 
+  /// An i32 that is zero, for the kernels of one call on `stream` to use and to leave zero. No
+  /// kernel that may run beside them has the same. The address 0 means that there is none.
+  virtual DeviceAddress counter(Stream /*stream*/) { return 0; }
+
   virtual std::unique_ptr<LoadedCode> load(const Variant &variant) = 0;
   virtual void encode(const TensorMapValues &values, EncodedTensorMap &encoded) = 0;
 };

@@ -15,6 +15,7 @@
 #include <functional>
 #include <memory_resource>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 
 namespace mlir::tile::runtime {
@@ -112,7 +113,8 @@ private:
   Executable::Slot *findVariant();
   Executable::Slot &compileVariant();
   void evaluate(const Variant &candidate, std::span<const ScalarId> steps,
-                std::span<const DeviceAddress> results = {}, DeviceAddress workspace = 0);
+                std::span<const DeviceAddress> results = {}, DeviceAddress workspace = 0,
+                std::optional<Stream> stream = {});
   void encode(const TensorMap &map, EncodedTensorMap &encoded) const;
 
   std::array<std::byte, 16384> storage;

@@ -19,7 +19,8 @@ struct MatrixInstruction {
     Scalar,
     /// One warp, with operands in registers.
     Warp,
-    /// A warpgroup, with operands in shared memory. Its m is any multiple of the one given here.
+    /// A warpgroup, with operands in shared memory. Its shorter side may be any multiple of the one
+    /// given here.
     Warpgroup,
   };
   llvm::StringRef name;
@@ -32,13 +33,18 @@ struct MatrixInstruction {
   bool symmetric = false;
   /// It adds with fewer bits than f32 has, so long sums must be broken up.
   bool losesPrecision = false;
+
+  /// The warps that issue it together, along the rows and the columns.
+  Point issuers() const;
+  /// Of a warpgroup instruction: the dimension whose size it lets the program choose.
+  int flexibleDim() const { return m < n ? kRow : kColumn; }
 };
 
 MatrixInstruction scalarInstruction(int lanes);
 MatrixInstruction mmaSyncInstruction(llvm::StringRef name, int elementBytes);
-/// Described with its operands exchanged: the hardware's fixed 64 rows are the tile's columns, and
-/// its flexible width follows the rows of a group.
-MatrixInstruction wgmmaInstruction(llvm::StringRef name, int elementBytes);
+/// One side is fixed at 64. With flexible rows, a tile can follow the size of its group. With
+/// flexible columns, a thread holds only two rows, and so needs only two of their scales.
+MatrixInstruction wgmmaInstruction(llvm::StringRef name, int elementBytes, int flexibleDim);
 MatrixInstruction mfmaInstruction(llvm::StringRef name, int k, int elementBytes);
 
 /// How the warps of a block cover a tile with one instruction.
@@ -56,6 +62,8 @@ struct MmaTiling {
   Point granule() const;
   /// Instructions of one warp along the rows and the columns.
   Point repeats() const;
+  /// Warpgroups must lie along their instruction's fixed side, and each cover the other side whole.
+  bool suitsWarpgroups() const;
   /// The depth that one read of the operands covers.
   int depth() const { return instruction->k * kPack; }
 

@@ -41,6 +41,8 @@ struct Target {
   /// From the most wanted to the least.
   llvm::SmallVector<MatrixInstruction, 4> instructions;
   Fp8Family fp8 = Fp8Family::None;
+  /// One instruction rounds an f32 to the nearest finite value of that family.
+  bool saturatesToFp8 = false;
   /// The narrowest copy from global to shared memory that skips the registers. Zero if none does.
   int asyncCopyBytes = 0;
   /// Such a copy writes a warp's lanes side by side, so only its source can be swizzled.

@@ -61,6 +61,8 @@ private:
 
   void synchronize(int) override { amdgpu::LDSBarrierOp::create(builder); }
 
+  char registerClass(Type) override { return 'v'; }
+
   Value exp2(Value x) override { return ROCDL::ROCDLExp2::create(builder, x.getType(), x); }
   Value reciprocal(Value x) override { return ROCDL::ROCDLRcp::create(builder, x.getType(), x); }
 
@@ -124,14 +126,13 @@ private:
     // A 32-bit data format, which an untyped access ignores but needs to be valid.
     constexpr int kResourceFlags = 7 << 12 | 4 << 15;
     int bytes = bytesOf(type.getElementType());
-    auto window = source.window.getDefiningOp<memref::ReinterpretCastOp>();
-    Int base(builder, memref::ExtractAlignedPointerAsIndexOp::create(builder, window.getSource()));
-    Int start = (base + Int(builder, window.getOffsets().front()) * bytes).toI64();
+    auto window = cast<MemRefType>(source.window.getType());
+    Int start = windowAddress(source.window).toI64();
     Value resource = ROCDL::MakeBufferRsrcOp::create(
         builder, builder.getType<LLVM::LLVMPointerType>(kResourceSpace),
         LLVM::IntToPtrOp::create(builder, builder.getType<LLVM::LLVMPointerType>(), Value(start)),
-        Int::constant(builder, builder.getI16Type(), 0),
-        start.like(window.getType().getDimSize(0) * bytes), i32(kResourceFlags));
+        Int::constant(builder, builder.getI16Type(), 0), start.like(window.getDimSize(0) * bytes),
+        i32(kResourceFlags));
     ROCDL::RawPtrBufferLoadLdsOp::create(
         builder, TypeRange(),
         ValueRange{resource, sharedPointer(destination), i32(type.getNumElements() * bytes),

@@ -72,6 +72,9 @@ private:
       if (failed(count))
         return failure();
       op->getResult(0).replaceAllUsesWith(Int(builder, count->getResult()).toIndex());
+    } else if (isa<TileCounterOp>(op)) {
+      // The launch's stream is not known here.
+      op->getResult(0).replaceAllUsesWith(Int::index(builder, 0));
     } else if (auto shape = dyn_cast<ResultShapeOp>(op)) {
       checkShape(shape);
     } else if (!isa<EqualEndsOp, GroupEndsOp, PreferOp, TensorMapOp>(op) || !op->use_empty()) {

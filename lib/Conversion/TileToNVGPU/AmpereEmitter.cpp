@@ -48,6 +48,13 @@ Value AmpereEmitter::reciprocal(Value x) {
   return NVVM::RcpApproxFtzF32Op::create(builder, x.getType(), x);
 }
 
+Value AmpereEmitter::saturateToFp8(Value x, Type format) {
+  Value pair = NVVM::ConvertF32x2ToF8x2Op::create(
+      builder, builder.getI16Type(), x, x, NVVM::FPRoundingMode::RN,
+      NVVM::SaturationMode::SATFINITE, /*relu=*/false, format);
+  return arith::BitcastOp::create(builder, format, Int(builder, pair).to(builder.getI8Type()));
+}
+
 void AmpereEmitter::copyAsync(const GlobalAddress &source, Int destination, VectorType type) {
   Type element = type.getElementType();
   int64_t width = type.getNumElements();

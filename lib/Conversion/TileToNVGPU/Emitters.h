@@ -17,8 +17,10 @@ protected:
   Int shuffle(Int value, Int source) override;
   Int ballot(Int condition) override;
   void synchronize(int teams) override;
+  char registerClass(Type type) override { return type.isF32() ? 'f' : 'r'; }
   Value exp2(Value x) override;
   Value reciprocal(Value x) override;
+  Value saturateToFp8(Value x, Type format) override;
   void copyAsync(const GlobalAddress &source, Int destination, VectorType type) override;
   void commitCopies() override;
   void awaitCopies(int slots, int copies) override;
@@ -43,23 +45,38 @@ private:
   void endKernel() override;
   void annotate(gpu::LaunchFuncOp call) override;
   void synchronize(int teams) override;
+  void copyAsync(const GlobalAddress &source, Int destination, VectorType type) override;
   void awaitCopies(int slots, int copies) override;
   void publishWrites() override;
   void writeSpecial(const AccessPlan &plan, Int address, ArrayRef<Value> values) override;
   void emit(Operation *op) override;
 
+  /// The fields of a slot of `kMailboxBytes`, by offset.
+  enum class Mailbox : uint8_t { Tile = 0, Full = 16, Empty = 24, Position = 32 };
+
   // HopperEmitter.cpp
+  Value mailbox(Int slot, Mailbox field);
   void emitRoles(RolesOp op);
   void takeTurn(TakeTurnOp op);
+  void passTurn(PassTurnOp op);
   void setUpSignals(RingOp ring);
   void emitSignalledRingOp(Operation *op, RingOp ring);
   Value signal(RingOp ring, Int slot, bool full);
   void awaitSignal(Value signal, Int phase);
-  void synchronizeCluster();
+  /// The same place in the shared memory of the cluster's block number `rank`.
+  Value inBlock(Value pointer, Int rank);
+  void arrive(Value signal, Int rank);
+  void inlinePtx(const Twine &text, StringRef constraints, ValueRange operands);
   void awaitStores(int pending);
   /// Holds in one thread of each of `teams` teams.
   Int isLeader(int teams = 1);
   int cluster() const { return static_cast<int>(kernel.schedule.getCluster()); }
+
+  // TileQueue.cpp
+  Int drawTile(Int previous, Int takers, Int total) override;
+  void postTile(Int round, ValueRange place) override;
+  SmallVector<Value> receiveTile(Int round) override;
+  void setUpQueue();
 
   // TensorCopies.cpp
   Value tensorMap(GlobalAccess op, const SharedTile &tile, Point box);
@@ -69,7 +86,10 @@ private:
 
   // WarpgroupMma.cpp
   void emitWarpgroupMma(MmaOp op);
+  void pinComputed(Value sums, MmaOp source);
   void finishLaggingProducts(scf::ForOp loop);
+  void finishBeforeNextProduct(MapOp op);
+  void beginEpilogue(Operation *products) override;
 
   /// Runs once, in one thread, before anything else.
   Block *setUp = nullptr;

@@ -51,12 +51,16 @@ void HopperEmitter::beginKernel() {
       setUp = builder.getInsertionBlock();
       for (RingOp ring : rings)
         setUpSignals(ring);
+      if (kernel.hasQueue())
+        setUpQueue();
       NVVM::FenceMbarrierInitOp::create(builder);
     });
-  if (cluster() > 1)
-    synchronizeCluster();
-  else if (!rings.empty())
+  if (cluster() > 1) {
+    NVVM::ClusterArriveRelaxedOp::create(builder, UnitAttr());
+    NVVM::ClusterWaitOp::create(builder, UnitAttr());
+  } else if (!rings.empty()) {
     NVVM::Barrier0Op::create(builder);
+  }
   // All of the above overlaps the end of the kernel before, and the next may do the same.
   NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
   NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::launch_dependents);
@@ -66,8 +70,11 @@ void HopperEmitter::endKernel() {
   // Shared memory must outlast the engine's reads of it, and the other block's signals to it.
   if (storesInBackground)
     awaitStores(0);
-  if (cluster() > 1)
-    synchronizeCluster();
+  if (cluster() > 1) {
+    // A relaxed arrival could overtake those signals.
+    NVVM::ClusterArriveOp::create(builder, UnitAttr());
+    NVVM::ClusterWaitOp::create(builder, UnitAttr());
+  }
 }
 
 void HopperEmitter::annotate(gpu::LaunchFuncOp call) {
@@ -80,11 +87,6 @@ void HopperEmitter::annotate(gpu::LaunchFuncOp call) {
                       builder.getDenseI32ArrayAttr({cluster(), 1, 1}));
 }
 
-void HopperEmitter::synchronizeCluster() {
-  NVVM::ClusterArriveRelaxedOp::create(builder, UnitAttr());
-  NVVM::ClusterWaitOp::create(builder, UnitAttr());
-}
-
 void HopperEmitter::synchronize(int teams) {
   Int team =
       Int(builder, turn) * teams + (teams > 1 ? Int(builder, warp) / (crew.warps / teams) : i32(0));
@@ -92,6 +94,34 @@ void HopperEmitter::synchronize(int teams) {
                 : teams > 1 || turns > 1 ? team + kFirstTeamBarrier
                                          : i32(kConsumersBarrier);
   NVVM::BarrierOp::create(builder, Type(), barrier, i32(crew.threads() / teams), nullptr, Value());
+}
+
+void HopperEmitter::inlinePtx(const Twine &text, StringRef constraints, ValueRange operands) {
+  LLVM::InlineAsmOp::create(builder, Type(), operands, text.str(), constraints,
+                            /*has_side_effects=*/true,
+                            /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
+}
+
+static SmallVector<Value> termsOf(Value sum) {
+  auto addition = sum.getDefiningOp<arith::AddIOp>();
+  if (!addition)
+    return {sum};
+  SmallVector<Value> terms = termsOf(addition.getLhs());
+  terms.push_back(addition.getRhs());
+  return terms;
+}
+
+/// Later steps need the bytes that follow. Neither `nvgpu` nor LLVM can ask L2 to fetch them too.
+void HopperEmitter::copyAsync(const GlobalAddress &source, Int destination, VectorType type) {
+  int64_t elementBytes = bytesOf(type.getElementType()),
+          bytes = type.getNumElements() * elementBytes;
+  Int address = windowAddress(source.window);
+  // Term by term, a gathered row's address takes one instruction.
+  for (Value term : termsOf(source.offset))
+    address = address + Int(builder, term) * elementBytes;
+  inlinePtx(Twine("cp.async.") + (bytes == kVectorBytes ? "cg" : "ca") +
+                ".shared.global.L2::256B [$0], [$1], " + Twine(bytes) + ", $2;",
+            "r,l,b", {sharedAddress(destination), address.toI64(), !source.inside});
 }
 
 void HopperEmitter::awaitCopies(int slots, int) {
@@ -162,7 +192,7 @@ void HopperEmitter::emitRoles(RolesOp op) {
 }
 
 Value HopperEmitter::signal(RingOp ring, Int slot, bool full) {
-  int64_t first = *ring.getOffset() + RingLayout(ring.getType()).signalsOffset +
+  int64_t first = *ring.getOffset() + RingLayout(ring).signalsOffset +
                   (full ? 0 : ring.getType().getSlots() * kSignalBytes);
   return sharedPointer(slot * kSignalBytes + first);
 }
@@ -188,6 +218,19 @@ void HopperEmitter::awaitSignal(Value signal, Int phase) {
   };
   auto again = [&](OpBuilder &, Location, ValueRange) { scf::YieldOp::create(builder); };
   scf::WhileOp::create(builder, TypeRange(), ValueRange(), poll, again);
+}
+
+Value HopperEmitter::inBlock(Value pointer, Int rank) {
+  auto remote = builder.getType<LLVM::LLVMPointerType>(
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
+  return NVVM::MapaOp::create(builder, remote, pointer, rank);
+}
+
+void HopperEmitter::arrive(Value signal, Int rank) {
+  if (cluster() == 1)
+    NVVM::MBarrierArriveOp::create(builder, builder.getI64Type(), signal, Value());
+  else
+    NVVM::MBarrierArriveOp::create(builder, Type(), inBlock(signal, rank), Value());
 }
 
 void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
@@ -227,18 +270,26 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
                                         llvm::all_of(user->getUsers(), llvm::IsaPred<MmaOp>));
         }))
       NVVM::SyncWarpOp::create(builder, everyLane());
-    when(Int(builder, lane) < cluster(), [&] {
-      if (cluster() == 1) {
-        NVVM::MBarrierArriveOp::create(builder, builder.getI64Type(), barrier, Value());
-        return;
-      }
-      auto remote = builder.getType<LLVM::LLVMPointerType>(
-          static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
-      NVVM::MBarrierArriveOp::create(builder, Type(),
-                                     NVVM::MapaOp::create(builder, remote, barrier, lane), Value());
-    });
+    when(Int(builder, lane) < cluster(), [&] { arrive(barrier, {builder, lane}); });
   }
   advance(cursor, ring.getType());
+}
+
+Value HopperEmitter::mailbox(Int slot, Mailbox field) {
+  int64_t start = *LaunchOp(kernel.launch).getSharedBytes() - kMailboxBytes;
+  return sharedPointer(slot * (kMailboxBytes / 2) + (start + static_cast<int>(field)));
+}
+
+/// Tiles may differ in their steps, so each set tells the other where in the ring it stopped.
+void HopperEmitter::passTurn(PassTurnOp op) {
+  const Cursor &cursor = rings[op.getRing()].consumer;
+  Int other = Int(builder, turn) ^ 1;
+  when((Int(builder, warp) | Int(builder, lane)).equals(0), [&] {
+    LLVM::StoreOp::create(builder, load(cursor.slot) * 2 + load(cursor.phase),
+                          mailbox(other, Mailbox::Position));
+  });
+  NVVM::BarrierArriveOp::create(builder, other + kFirstTurnBarrier,
+                                i32(int64_t{turns} * crew.threads()));
 }
 
 void HopperEmitter::takeTurn(TakeTurnOp op) {
@@ -246,8 +297,13 @@ void HopperEmitter::takeTurn(TakeTurnOp op) {
     NVVM::BarrierOp::create(builder, Type(), Int(builder, turn) + kFirstTurnBarrier,
                             i32(int64_t{turns} * crew.threads()), nullptr, Value());
     const Ring &ring = rings[op.getRing()];
-    for (const Cursor &cursor : {ring.consumer, ring.released})
-      skip(cursor, op.getRing().getType(), scalar(op.getSlots()));
+    Value told = LLVM::LoadOp::create(builder, builder.getI32Type(),
+                                      mailbox({builder, turn}, Mailbox::Position));
+    Int position = broadcast({builder, told}, i32(0));
+    for (const Cursor &cursor : {ring.consumer, ring.released}) {
+      memref::StoreOp::create(builder, position / 2, cursor.slot, ValueRange());
+      memref::StoreOp::create(builder, position % 2, cursor.phase, ValueRange());
+    }
   });
   memref::StoreOp::create(builder, i32(1), hasPredecessor, ValueRange());
 }
@@ -255,11 +311,8 @@ void HopperEmitter::takeTurn(TakeTurnOp op) {
 void HopperEmitter::emit(Operation *op) {
   if (auto take = dyn_cast<TakeTurnOp>(op))
     return takeTurn(take);
-  if (isa<PassTurnOp>(op)) {
-    NVVM::BarrierArriveOp::create(builder, (Int(builder, turn) ^ 1) + kFirstTurnBarrier,
-                                  i32(int64_t{turns} * crew.threads()));
-    return;
-  }
+  if (auto pass = dyn_cast<PassTurnOp>(op))
+    return passTurn(pass);
   if (auto alloc = dyn_cast<AllocOp>(op); alloc && turns > 1) {
     RolesOp roles = *LaunchOp(kernel.launch).getOps<RolesOp>().begin();
     return buffers.map(alloc.getBuffer(),
@@ -280,6 +333,10 @@ void HopperEmitter::emit(Operation *op) {
   if (auto barrier = dyn_cast<BarrierOp>(op); barrier && barrier.getPendingStores())
     awaitStores(static_cast<int>(*barrier.getPendingStores()));
   AmpereEmitter::emit(op);
+  if (!kernel.multipliesInSharedMemory())
+    return;
+  if (auto map = dyn_cast<MapOp>(op))
+    finishBeforeNextProduct(map);
   if (auto loop = dyn_cast<scf::ForOp>(op))
     finishLaggingProducts(loop);
 }

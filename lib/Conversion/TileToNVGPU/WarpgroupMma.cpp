@@ -1,4 +1,4 @@
-// wgmma, with the weights as its first operand. Its flexible N then follows the tile's rows.
+// wgmma, whose M is 64 and whose N is flexible. Either of the tile's operands may be its first.
 
 #include "Emitters.h"
 
@@ -14,22 +14,24 @@ namespace {
 class Descriptor {
 public:
   Descriptor(const SharedTile &tile, int depthDim, Int address)
-      : tile(tile), contiguousInDepth(tile.layout.contiguous == depthDim),
+      : tile(tile), depthDim(depthDim),
         base(((address & kAddressMask) / kUnit).toI64() | fixedFields()) {}
 
-  /// The descriptor of the part of the operand that starts at `origin`.
-  Value at(Point origin) const {
-    return base + tile.orderedOffset(origin[kRow], origin[kColumn]) / kUnit;
+  /// The descriptor of the part of the operand that starts so far along its side and its depth.
+  Value at(int side, int depth) const {
+    return base +
+           (depthDim == kRow ? tile.orderedOffset(depth, side) : tile.orderedOffset(side, depth)) /
+               kUnit;
   }
 
-  bool isContiguousInDepth() const { return contiguousInDepth; }
+  bool isContiguousInDepth() const { return tile.layout.contiguous == depthDim; }
 
 private:
   static constexpr int kUnit = 16, kAddressMask = 0x3FFFF;
 
   int64_t fixedFields() const {
     // From one panel to the next, which only a transposed operand crosses in one instruction.
-    uint64_t leading = contiguousInDepth ? 1 : tile.panelBytes() / kUnit;
+    uint64_t leading = isContiguousInDepth() ? 1 : tile.panelBytes() / kUnit;
     uint64_t eightLines = 8 * tile.lineBytes() / kUnit;
     // 1, 2 and 3 stand for swizzles of 128, 64 and 32 bytes.
     uint64_t swizzle = 4 - tile.layout.swizzle.size();
@@ -37,7 +39,7 @@ private:
   }
 
   SharedTile tile;
-  bool contiguousInDepth;
+  int depthDim;
   Int base;
 };
 
@@ -49,102 +51,136 @@ static bool overlaps(Operation *first, Operation *second) {
   return isa_and_nonnull<MmaOp>(first) && next && next.getAccumulator().getDefiningOp() != first;
 }
 
+/// The latest product like `op` in its block, if nothing needs its result any more.
+static MmaOp spentProduct(MmaOp op) {
+  for (Operation *earlier = op->getPrevNode(); earlier; earlier = earlier->getPrevNode())
+    if (auto product = dyn_cast<MmaOp>(earlier)) {
+      bool isSpent = llvm::all_of(product->getUsers(), [&](Operation *user) {
+        return user->getBlock() == op->getBlock() && user->isBeforeInBlock(op);
+      });
+      return isSpent && product.getType() == op.getType() ? product : nullptr;
+    }
+  return nullptr;
+}
+
 void HopperEmitter::emitWarpgroupMma(MmaOp op) {
   MmaTiling tiling = kernel.tiling(op);
   const MatrixInstruction &instruction = *tiling.instruction;
-  auto [alongRows, alongColumns] = tiling.repeats();
-  int steps = alongRows;
+  Point repeats = tiling.repeats(), needed = repeats;
   if (std::optional<int64_t> rows = op.getRows() ? getConstantIntValue(op.getRows()) : std::nullopt)
-    steps = static_cast<int>(
-        std::clamp<int64_t>(llvm::divideCeilSigned(*rows, instruction.m), 1, alongRows));
+    needed[kRow] = static_cast<int>(std::clamp<int64_t>(
+        llvm::divideCeilSigned(*rows, tiling.granule()[kRow]), 1, repeats[kRow]));
+  int flexible = instruction.flexibleDim(), fixed = 1 - flexible;
 
+  // Warpgroups lie side by side along the fixed dimension. They interleave if that is the rows.
+  Int team = Int(builder, warp) / kWarpgroup;
+  Position start{i32(0), i32(0)};
+  start[fixed] = team * (fixed == kRow ? instruction.m : int64_t{repeats[kColumn]} * instruction.n);
+  int pitch = fixed == kRow ? tiling.granule()[kRow] : instruction.n;
   SharedTile lhsTile = op.getLhs().getType().getTile(), rhsTile = op.getRhs().getType().getTile();
-  Int firstColumn = Int(builder, warp) / kWarpgroup * (int64_t{alongColumns} * instruction.n);
-  Descriptor lhs(lhsTile, kColumn, sharedAddress({builder, buffers.lookup(op.getLhs())}));
-  Descriptor rhs(rhsTile, kRow,
-                 sharedAddress(Int(builder, buffers.lookup(op.getRhs())) +
-                               rhsTile.orderedOffset(i32(0), firstColumn)));
+  auto address = [&](Value buffer, Int offset) {
+    return sharedAddress(Int(builder, buffers.lookup(buffer)) + offset);
+  };
+  std::array operands{
+      Descriptor(lhsTile, kColumn,
+                 address(op.getLhs(), lhsTile.orderedOffset(start[kRow], i32(0)))),
+      Descriptor(rhsTile, kRow,
+                 address(op.getRhs(), rhsTile.orderedOffset(i32(0), start[kColumn])))};
 
-  // Each instruction works on the leading registers of its columns, as many as the rows need.
   auto splat = op.getAccumulator().getDefiningOp<SplatOp>();
   bool startsAtZero = splat && matchPattern(splat.getValue(), m_PosZeroFloat());
-  Registers before = fragments[op.getAccumulator()];
+  // ptxas keeps the registers of an ignored input alive, so a sum from zero takes over spent ones.
+  MmaOp spent = startsAtZero ? spentProduct(op) : nullptr;
+  Registers before = fragments[spent ? spent : op.getAccumulator()];
   // Whatever is computed from the rows that nobody needs then folds away.
   Registers sums(before.size(), LLVM::PoisonOp::create(builder, builder.getF32Type()));
-  size_t perStep = count(instruction.accumulator.registers);
-  auto registersOf = [&](Registers &all, size_t column) {
-    return MutableArrayRef(all).slice(perStep * column * alongRows, perStep * steps);
+  int perRepeat = count(instruction.accumulator.registers), length = perRepeat * needed[flexible];
+  // The tile's register that is number `index` of instruction `which`.
+  auto place = [&](size_t which, int index) {
+    Point repeat{};
+    repeat[fixed] = static_cast<int>(which);
+    repeat[flexible] = index / perRepeat;
+    return (repeat[kColumn] * repeats[kRow] + repeat[kRow]) * perRepeat + index % perRepeat;
   };
-  auto type = LLVM::LLVMStructType::getLiteral(
-      builder.getContext(), SmallVector<Type>(perStep * steps, builder.getF32Type()));
-  SmallVector<Value> accumulators(alongColumns, LLVM::PoisonOp::create(builder, type));
-  for (auto [column, accumulator] : llvm::enumerate(accumulators))
-    for (auto [index, sum] : llvm::enumerate(registersOf(startsAtZero ? sums : before, column)))
+  auto type = LLVM::LLVMStructType::getLiteral(builder.getContext(),
+                                               SmallVector<Type>(length, builder.getF32Type()));
+  SmallVector<Value> accumulators(needed[fixed], LLVM::PoisonOp::create(builder, type));
+  for (auto [which, accumulator] : llvm::enumerate(accumulators))
+    for (int index = 0; index < length && (spent || !startsAtZero); ++index)
       accumulator =
-          LLVM::InsertValueOp::create(builder, accumulator, sum, static_cast<int64_t>(index));
+          LLVM::InsertValueOp::create(builder, accumulator, before[place(which, index)], index);
 
   using NVVM::MMALayout, NVVM::WGMMATypes;
-  Type operands = op.getLhs().getType().getElementType();
-  WGMMATypes element = operands.isF16()                ? WGMMATypes::f16
-                       : operands.isBF16()             ? WGMMATypes::bf16
-                       : isa<Float8E5M2Type>(operands) ? WGMMATypes::e5m2
-                                                       : WGMMATypes::e4m3;
-  auto shape =
-      builder.getAttr<NVVM::MMAShapeAttr>(instruction.n, steps * instruction.m, instruction.k);
+  Type element = op.getLhs().getType().getElementType();
+  WGMMATypes format = element.isF16()                ? WGMMATypes::f16
+                      : element.isBF16()             ? WGMMATypes::bf16
+                      : isa<Float8E5M2Type>(element) ? WGMMATypes::e5m2
+                                                     : WGMMATypes::e4m3;
+  auto [unit, side] = std::minmax(instruction.m, instruction.n);
+  auto shape = builder.getAttr<NVVM::MMAShapeAttr>(side, needed[flexible] * unit, instruction.k);
+  const Descriptor &first = operands[fixed], &second = operands[flexible];
   if (!overlaps(op->getPrevNode(), op))
     NVVM::WgmmaFenceAlignedOp::create(builder);
   for (int k = 0; k < lhsTile.shape[kColumn]; k += instruction.k)
-    for (auto [column, accumulator] : llvm::enumerate(accumulators))
+    for (auto [which, accumulator] : llvm::enumerate(accumulators))
       accumulator = NVVM::WgmmaMmaAsyncOp::create(
-          builder, type, accumulator, rhs.at({k, static_cast<int>(column) * instruction.n}),
-          lhs.at({0, k}), shape, element, element, WGMMATypes::f32,
+          builder, type, accumulator, first.at(static_cast<int>(which) * pitch, k), second.at(0, k),
+          shape, format, format, WGMMATypes::f32,
           k == 0 && startsAtZero ? NVVM::WGMMAScaleOut::zero : NVVM::WGMMAScaleOut::one,
           NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one,
-          rhs.isContiguousInDepth() ? MMALayout::row : MMALayout::col,
-          lhs.isContiguousInDepth() ? MMALayout::col : MMALayout::row, nullptr);
+          first.isContiguousInDepth() ? MMALayout::row : MMALayout::col,
+          second.isContiguousInDepth() ? MMALayout::col : MMALayout::row, nullptr);
   if (!overlaps(op, op->getNextNode())) {
     NVVM::WgmmaGroupSyncAlignedOp::create(builder);
     NVVM::WgmmaWaitGroupSyncOp::create(builder, op.getLagging() ? 1 : 0);
   }
 
-  for (auto [column, accumulator] : llvm::enumerate(accumulators))
-    for (auto [index, sum] : llvm::enumerate(registersOf(sums, column)))
-      sum = LLVM::ExtractValueOp::create(builder, accumulator, static_cast<int64_t>(index));
+  for (auto [which, accumulator] : llvm::enumerate(accumulators))
+    for (int index = 0; index < length; ++index)
+      sums[place(which, index)] = LLVM::ExtractValueOp::create(builder, accumulator, index);
   fragments[op] = std::move(sums);
 }
 
-/// Without this, LLVM moves arithmetic on the sums up past the wait for them.
-static void pin(ImplicitLocOpBuilder &builder, ArrayRef<Value *> sums) {
-  SmallVector<Value> operands(llvm::make_pointee_range(sums));
-  SmallVector<std::string> constraints(sums.size(), "=f");
-  for (size_t index = 0; index < sums.size(); ++index)
-    constraints.push_back(std::to_string(index));
-  auto type = LLVM::LLVMStructType::getLiteral(
-      builder.getContext(), SmallVector<Type>(sums.size(), builder.getF32Type()));
-  Value pinned = LLVM::InlineAsmOp::create(builder, type, operands, "",
-                                           llvm::join(constraints, ","), /*has_side_effects=*/true,
-                                           /*is_align_stack=*/false, LLVM::TailCallKind::None,
-                                           nullptr, nullptr)
-                     .getRes();
-  for (auto [index, sum] : llvm::enumerate(sums))
-    *sum = LLVM::ExtractValueOp::create(builder, pinned, static_cast<int64_t>(index));
+void HopperEmitter::pinComputed(Value sums, MmaOp source) {
+  // The rows that the instructions skipped are poison, and take no registers.
+  Registers product = fragments[source];
+  SmallVector<Value *> computed;
+  for (auto [sum, term] : llvm::zip_equal(fragments[sums], product))
+    if (!term.getDefiningOp<LLVM::PoisonOp>())
+      computed.push_back(&sum);
+  pin(computed);
 }
 
 void HopperEmitter::finishLaggingProducts(scf::ForOp loop) {
   auto lagging =
       llvm::filter_to_vector(loop.getOps<MmaOp>(), [](MmaOp op) { return op.getLagging(); });
-  if (!kernel.multipliesInSharedMemory() || lagging.empty())
+  if (lagging.empty())
     return;
   NVVM::WgmmaWaitGroupSyncOp::create(builder, 0);
+  // Otherwise arithmetic on the sums moves up past the wait for them.
   for (MmaOp op : lagging)
-    for (OpOperand &yielded : op->getUses()) {
-      // The rows that the instructions skipped are poison, and take no registers.
-      Registers inLoop = fragments[op];
-      Registers &sums = fragments[loop.getResult(yielded.getOperandNumber())];
-      SmallVector<Value *> computed;
-      for (auto [sum, last] : llvm::zip_equal(sums, inLoop))
-        if (!last.getDefiningOp<LLVM::PoisonOp>())
-          computed.push_back(&sum);
-      pin(builder, computed);
-    }
+    for (OpOperand &yielded : op->getUses())
+      pinComputed(loop.getResult(yielded.getOperandNumber()), op);
+}
+
+/// Otherwise a product's sum is added up only after the next product, and both need registers.
+void HopperEmitter::finishBeforeNextProduct(MapOp op) {
+  auto isLater = [&](MmaOp other) { return op->isBeforeInBlock(other); };
+  if (!op.getType().getElementType().isF32() ||
+      llvm::none_of(op->getBlock()->getOps<MmaOp>(), isLater))
+    return;
+  for (Value input : op.getInputs())
+    if (auto product = input.getDefiningOp<MmaOp>())
+      return pinComputed(op, product);
+}
+
+/// Otherwise the sums are rounded on each path through the loop, and their halves travel apart.
+void HopperEmitter::beginEpilogue(Operation *products) {
+  AmpereEmitter::beginEpilogue(products);
+  SmallVector<Value *> values;
+  for (Value result : products->getResults())
+    if (auto type = dyn_cast<FragmentType>(result.getType()); type && type.getElementType().isF32())
+      llvm::append_range(values, llvm::make_pointer_range(fragments[result]));
+  if (!values.empty() && kernel.multipliesInSharedMemory())
+    pin(values);
 }

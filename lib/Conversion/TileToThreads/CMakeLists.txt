@@ -8,6 +8,6 @@ add_tile_library(TileToThreads
   ExpandFp8.cpp
   ExpandMath.cpp
   KernelEmitter.cpp
-  Prepare.cpp
+  Prepare.cpp RowLookup.cpp
   LINK TileAnalysis MLIRArithTransforms MLIRControlFlowDialect MLIRGPUDialect MLIRLLVMDialect
        MLIRMathTransforms MLIRTransformUtils MLIRVectorDialect)

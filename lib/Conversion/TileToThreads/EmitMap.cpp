@@ -34,6 +34,14 @@ Value KernelEmitter::silu(Value x, bool precise) {
                                  scaled);
 }
 
+/// Whether the op lets an approximate reciprocal stand in for an f32 division.
+static bool isRoughDivision(Operation *op) {
+  auto division = dyn_cast<arith::DivFOp>(op);
+  return division && division.getType().isF32() &&
+         bitEnumContainsAll(division.getFastmath(),
+                            arith::FastMathFlags::arcp | arith::FastMathFlags::afn);
+}
+
 void KernelEmitter::emitMap(MapOp op) {
   bool precise = bytesOf(op.getType().getElementType()) > 2;
   Registers results;
@@ -46,6 +54,13 @@ void KernelEmitter::emitMap(MapOp op) {
         values.map(step.getResult(0), silu(values.lookup(step.getOperand(0)), precise));
       else if (isa<math::Exp2Op>(step))
         values.map(step.getResult(0), exp2(values.lookup(step.getOperand(0))));
+      else if (isRoughDivision(&step))
+        values.map(step.getResult(0), builder.createOrFold<arith::MulFOp>(
+                                          values.lookup(step.getOperand(0)),
+                                          reciprocal(values.lookup(step.getOperand(1)))));
+      else if (isa<arith::TruncFOp>(step) && bytesOf(step.getResult(0).getType()) == 1)
+        values.map(step.getResult(0),
+                   saturateToFp8(values.lookup(step.getOperand(0)), step.getResult(0).getType()));
       else
         builder.clone(step, values);
     }

@@ -1,6 +1,6 @@
 // Addresses and masks in global and shared memory, and the copies between the two.
 
-#include "tile/Conversion/KernelEmitter.h"
+#include "RowLookup.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -128,6 +128,12 @@ Value KernelEmitter::window(Value memref, ArrayRef<Int> indices) {
       ArrayRef<OpFoldResult>(builder.getIndexAttr(1)));
 }
 
+Int KernelEmitter::windowAddress(Value window) {
+  Int base(builder, memref::ExtractAlignedPointerAsIndexOp::create(builder, window));
+  Int offset(builder, window.getDefiningOp<memref::ReinterpretCastOp>().getOffsets().front());
+  return base + offset * bytesOf(elementOf(window));
+}
+
 std::optional<Int> KernelEmitter::limit(GlobalAccess op, int tileDim) {
   int dim = op.getDims()[tileDim], extent = op.getTileShape()[tileDim];
   Value end = op.getEnd(tileDim);
@@ -169,14 +175,16 @@ static std::optional<int> shortWalkedDim(GlobalAccess op) {
 class KernelEmitter::GlobalAddresses {
 public:
   GlobalAddresses(KernelEmitter &emitter, GlobalAccess op, const RegisterLayout &layout)
-      : emitter(emitter), op(op), layout(layout), thread(emitter.threadPosition(layout)),
+      : emitter(emitter), op(op), thread(emitter.threadPosition(layout)),
         limits{emitter.limit(op, kRow), emitter.limit(op, kColumn)} {
     auto origin =
         llvm::map_to_vector<4>(op.getIndices(), [&](Value i) { return emitter.scalar(i); });
-    if (op.getGather())
+    if (op.getGather()) {
       origin.front() = origin.front().like(0);
-    else
+      rows.emplace(emitter, op, layout);
+    } else {
       emitter.checkWindow(op);
+    }
     if (std::optional<int> dim = emitter.hasScalarOffsets() ? shortWalkedDim(op) : std::nullopt)
       shift = std::exchange(origin[*dim], origin[*dim].like(0)).toI32() *
               emitter.stride(op.getMemref(), *dim).toI32();
@@ -193,50 +201,29 @@ public:
   /// The constant part stays apart, so that it can become an instruction's immediate.
   GlobalAddress at(Position position, Point step) {
     Int inside = emitter.always();
-    for (int dim : {kRow, kColumn}) {
-      if (const std::optional<Int> &limit = limits[dim])
-        inside = inside & (position[dim] + step[dim] < *limit);
-      if (op.getGather() && op.getDims()[dim] == 0) {
-        position[dim] = lookUp(dim, std::exchange(step[dim], 0));
-        inside = inside & (position[dim] >= 0) &
-                 (position[dim] < emitter.size(op.getMemref(), 0).toI32());
-      }
+    int outer = rows && op.getDims()[kRow] == 0 ? kRow : kColumn;
+    if (rows) {
+      position[outer] = rows->at(std::exchange(step[outer], 0));
+      inside = position[outer] >= 0;
     }
+    for (int dim : {kRow, kColumn})
+      if (const std::optional<Int> &limit = limits[dim]; limit && (!rows || dim != outer))
+        inside = inside & (position[dim] + step[dim] < *limit);
     auto along = [&](int dim) { return position[dim].to(strides[dim].type()) * strides[dim]; };
     return {window,
-            along(kRow) + along(kColumn) + strides[kRow] * step[kRow] +
+            along(1 - outer) + along(outer) + strides[kRow] * step[kRow] +
                 strides[kColumn] * step[kColumn],
             inside, shift};
   }
 
 private:
-  /// Reads a gathered row's number as early as possible, which is outside a loop over K.
-  Int lookUp(int dim, int step) {
-    auto [known, isNew] = rows.try_emplace(step);
-    if (!isNew)
-      return {emitter.builder, known->second};
-    Value first = emitter.scalar(op.getIndices().front());
-    OpBuilder::InsertionGuard guard(emitter.builder);
-    if (Block *block = emitter.builder.getInsertionBlock();
-        isa_and_present<scf::ForOp>(block->getParentOp()) && first.getParentBlock() != block)
-      emitter.builder.setInsertionPoint(block->getParentOp());
-    Int count = emitter.size(op.getGather(), 0);
-    Int place =
-        Int(emitter.builder, first) + (emitter.threadPosition(layout)[dim] + step).toIndex();
-    // Clamping keeps the loads unconditional. A tile that starts inside has something to clamp to.
-    Int any = op->getParentOfType<ForTilesOp>() ? emitter.always() : count > 0;
-    return {emitter.builder,
-            known->second = emitter.loadInteger(op.getGather(), {place.min(count - 1)}, any)};
-  }
-
   KernelEmitter &emitter;
   GlobalAccess op;
-  const RegisterLayout &layout;
   Position thread;
   std::array<std::optional<Int>, 2> limits;
   Value window, shift;
   SmallVector<Int, 2> strides;
-  DenseMap<int, Value> rows;
+  std::optional<RowLookup> rows;
 };
 
 Value KernelEmitter::loadGlobal(const GlobalAddress &address, VectorType type) {
@@ -317,11 +304,17 @@ Value KernelEmitter::sharedMemory(Type element) {
 }
 
 Value KernelEmitter::sharedIndex(Int offset, Type element) {
+  // An exact division cancels against the element's size in the address.
+  auto inElements = [&](Value bytes) {
+    return Int(builder, builder.createOrFold<arith::DivUIOp>(bytes, offset.like(bytesOf(element)),
+                                                             /*isExact=*/true))
+        .toIndex();
+  };
   // Dividing a sum term by term keeps its constant for the instruction's immediate.
   auto sum = Value(offset).getDefiningOp<arith::AddIOp>();
   if (std::optional<int64_t> constant = sum ? getConstantIntValue(sum.getRhs()) : std::nullopt)
-    return (Int(builder, sum.getLhs()) / bytesOf(element)).toIndex() + *constant / bytesOf(element);
-  return (offset / bytesOf(element)).toIndex();
+    return inElements(sum.getLhs()) + *constant / bytesOf(element);
+  return inElements(offset);
 }
 
 Int KernelEmitter::sharedAddress(Int offset) {
@@ -409,7 +402,12 @@ void KernelEmitter::writeShared(Value buffer, const SharedAccess &access, ArrayR
                     pack(gather(values, numbers)));
     }
   });
-  publishWrites();
+  auto readsByHardware = [](Operation *user) {
+    auto copy = dyn_cast<CopyOutOp>(user);
+    return copy ? copy.getEngine() == CopyEngine::Tensor : isa<MmaOp>(user);
+  };
+  if (!buffer.getDefiningOp<AllocOp>() || llvm::any_of(buffer.getUsers(), readsByHardware))
+    publishWrites();
 }
 
 void KernelEmitter::emitKeep(KeepOp op) {
@@ -484,14 +482,11 @@ Int KernelEmitter::isAlignedForVectors(GlobalAccess op) {
   int major = majorDim(op), contiguous = op.getDims()[major], bytes = bytesOf(elementOf(memref));
   Int zero = Int::index(builder, 0);
   Value start = window(memref, SmallVector<Int>(op.getIndices().size(), zero));
-  Int elements =
-      scalar(op.getIndices()[contiguous]) | limit(op, major).value_or(zero).toIndex() |
-      Int(builder, start.getDefiningOp<memref::ReinterpretCastOp>().getOffsets().front());
+  Int elements = scalar(op.getIndices()[contiguous]) | limit(op, major).value_or(zero).toIndex();
   for (int dim = 0; std::cmp_less(dim, op.getIndices().size()); ++dim)
     if (dim != contiguous)
       elements = elements | stride(memref, dim);
-  Int base(builder, memref::ExtractAlignedPointerAsIndexOp::create(builder, start));
-  return ((base | elements * bytes) % kVectorBytes).equals(0);
+  return ((windowAddress(start) | elements * bytes) % kVectorBytes).equals(0);
 }
 
 void KernelEmitter::copyOutByThreads(CopyOutOp op) {

@@ -54,8 +54,7 @@ void KernelEmitter::emitMma(MmaOp op) {
   Registers sums = fragments[op.getAccumulator()];
   SmallVector<Value> packedSums = packAll(sums, instruction.accumulator);
   for (int k = 0; k < op.getLhs().getType().getColumns(); k += tiling.depth()) {
-    if (k > 0)
-      separateSteps(op);
+
     Registers lhs = readLhs({0, k}), rhs = readRhs({k, 0});
     SmallVector<Value> packedLhs = packAll(lhs, instruction.lhs),
                        packedRhs = packAll(rhs, instruction.rhs);

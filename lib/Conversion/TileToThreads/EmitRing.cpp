@@ -12,11 +12,11 @@ Int KernelEmitter::load(Value variable) {
 
 void KernelEmitter::takeSlot(Operation *op, const Cursor &cursor) {
   auto ring = op->getOperand(0).getDefiningOp<RingOp>();
-  RingLayout layout(ring.getType());
-  Int slot = ring.getType().getSlots() == 1 ? i32(0)
-                                            : load(cursor.slot) * (layout.slotBytes / cursor.step);
-  for (auto [buffer, offset] : llvm::zip_equal(op->getResults(), layout.bufferOffsets))
-    buffers.map(buffer, slot + (*ring.getOffset() + offset));
+  RingLayout layout(ring);
+  Int slot = ring.getType().getSlots() == 1 ? i32(0) : load(cursor.slot);
+  for (auto [buffer, offset, stride] :
+       llvm::zip_equal(op->getResults(), layout.offsets, layout.strides))
+    buffers.map(buffer, slot * (stride / cursor.step) + (*ring.getOffset() + offset));
 }
 
 void KernelEmitter::advance(const Cursor &cursor, RingType type) {
@@ -26,18 +26,12 @@ void KernelEmitter::advance(const Cursor &cursor, RingType type) {
   memref::StoreOp::create(builder, load(cursor.phase) ^ wraps.toI32(), cursor.phase, ValueRange());
 }
 
-void KernelEmitter::skip(const Cursor &cursor, RingType type, Int slots) {
-  Int next = load(cursor.slot) + slots;
-  memref::StoreOp::create(builder, next % type.getSlots(), cursor.slot, ValueRange());
-  memref::StoreOp::create(builder, load(cursor.phase) ^ (next / type.getSlots() % 2), cursor.phase,
-                          ValueRange());
-}
-
 void KernelEmitter::emitRingOp(Operation *op) {
   if (auto created = dyn_cast<RingOp>(op)) {
-    int64_t step = created.getSignalled() ? 1 : RingLayout(created.getType()).slotBytes;
+    int64_t step = created.getSignalled() ? 1 : RingLayout(created).strides.front();
     auto start = [&] { return Cursor{variable(i32(0)), variable(i32(0)), step}; };
-    rings[created] = {start(), start(), start()};
+    Int last = i32((created.getType().getSlots() - 1) * step);
+    rings[created] = {start(), start(), start(), variable(last), variable(last)};
     return;
   }
   Ring &ring = rings[op->getOperand(0)];
@@ -46,6 +40,8 @@ void KernelEmitter::emitRingOp(Operation *op) {
     if (!acquire.getFree())
       synchronize(1);
     ring.asyncCopies = 0;
+    if (acquire.getBehind())
+      memref::StoreOp::create(builder, load(ring.waitedBefore), ring.producer.slot, ValueRange());
     takeSlot(op, ring.producer);
   } else if (isa<CommitOp>(op)) {
     if (ring.asyncCopies)
@@ -57,6 +53,8 @@ void KernelEmitter::emitRingOp(Operation *op) {
     else
       synchronize(1);
     takeSlot(op, ring.consumer);
+    memref::StoreOp::create(builder, load(ring.waitedLast), ring.waitedBefore, ValueRange());
+    memref::StoreOp::create(builder, load(ring.consumer.slot), ring.waitedLast, ValueRange());
     advance(ring.consumer, type);
   }
 }

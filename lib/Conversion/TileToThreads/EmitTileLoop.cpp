@@ -1,6 +1,6 @@
 // The persistent tile scheduler.
 //
-// Tiles are numbered group by group, and each round deals one to every block. Each warp finds a
+// Tiles are numbered group by group, and each round deals one to every cluster. Each warp finds a
 // tile's group by itself, with no shared memory and no barrier. Its lanes hold a prefix sum of row
 // tiles over a *window* of consecutive groups, and a vote picks the group. To move the window far
 // ahead in one step, each lane also holds the prefix sum of one *segment* of all the groups.
@@ -10,49 +10,78 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::tile;
 
+/// A tile's rows are a multiple of this, but for its group's last.
+static int rowStepOf(const Kernel &kernel, ForTilesOp op) {
+  int step = static_cast<int>(kernel.schedule.getRowStep()), rows = op.getTile()[kRow];
+  return step == 0 || rows % step != 0 ? rows : step;
+}
+
+/// Finds the *place* of a cluster's tile: its group, first row, end row and column tile.
 class KernelEmitter::TileScheduler {
 public:
   TileScheduler(KernelEmitter &emitter, ForTilesOp op)
       : emitter(emitter), builder(emitter.builder), op(op), lanes(emitter.crew.lanes),
-        height(op.getTile()[kRow]), cluster(static_cast<int>(emitter.kernel.schedule.getCluster())),
-        lane(builder, emitter.lane), equal(op.getEnds().getDefiningOp<EqualEndsOp>()),
+        shape(clusterShape(emitter.kernel.schedule)), height(op.getTile()[kRow] * shape[kRow]),
+        cluster(shape[kRow] * shape[kColumn]), lane(builder, emitter.lane),
+        equal(op.getEnds().getDefiningOp<EqualEndsOp>()),
         groups((equal && equal.getGroups() ? emitter.scalar(equal.getGroups())
                                            : emitter.size(op.getEnds(), 0))
                    .toI32()),
         rows(emitter.scalar(op.getRows()).toI32()),
         columnTiles(emitter.scalar(op.getColumns())
                         .toI32()
-                        .ceilDiv(int64_t{op.getTile()[kColumn]} * cluster)),
+                        .ceilDiv(int64_t{op.getTile()[kColumn]} * shape[kColumn])),
         segmentGroups((groups + 1).ceilDiv(lanes)),
         ends(equal ? Value() : emitter.window(op.getEnds(), {Int::index(builder, 0)})),
-        segmentTiles(countSegment()), segmentPrefix(emitter.prefixSum(segmentTiles)) {}
+        segmentTiles(countSegment()), segmentPrefix(emitter.prefixSum(segmentTiles)),
+        blocks(emitter.scalar(LaunchOp(emitter.kernel.launch).getBlocks()).toI32()),
+        total(last(segmentPrefix) * columnTiles), takers(blocks / cluster) {
+    for (Value &field : state)
+      field = emitter.variable(emitter.i32(0));
+  }
 
-  void emit() {
-    Int zero = emitter.i32(0);
-    Int blocks = emitter.scalar(LaunchOp(emitter.kernel.launch).getBlocks()).toI32();
-    Int total = last(segmentPrefix) * columnTiles, takers = blocks / cluster;
+  void dealInRounds() {
     // Tiles differ in height. If each round were dealt in the same order, a block could get the
     // tall ones every time, fall behind, and find that the others' operands have left the cache.
     constexpr int kRotation = 5;
-    int rotation = rowStep() < height ? kRotation : 0;
-    auto seatIn = [&](Int round) {
-      return rotation ? (seat(blocks) + round * rotation) % takers : seat(blocks);
+    auto tileOf = [&](Int round) {
+      return round * takers +
+             (rowStep() < op.getTile()[kRow] ? (seat() + round * kRotation) % takers : seat());
     };
-    Int fullRounds = total / takers;
-    Int rounds = fullRounds + (seatIn(fullRounds) < total - fullRounds * takers).toI32();
-    auto body = [&](OpBuilder &, Location, Value round, ValueRange carried) {
-      Int tile = Int(builder, round) * takers + seatIn({builder, round});
-      Window window = seek(unflatten(carried), tile / columnTiles);
-      place(window, tile);
-      emitter.emitBlock(*op.getBody());
-      scf::YieldOp::create(builder, flatten(window));
+    auto hasTile = [&](OpBuilder &, Location, ValueRange round) {
+      Int tile = tileOf({builder, round[0]});
+      scf::ConditionOp::create(builder, tile < total, ValueRange{round[0], tile});
     };
-    scf::ForOp::create(builder, emitter.turn, rounds, emitter.i32(emitter.turns),
-                       flatten({zero, zero, zero, zero}), body);
+    auto body = [&](OpBuilder &, Location, ValueRange carried) {
+      emitter.emitTile(op, find({builder, carried[1]}));
+      scf::YieldOp::create(builder, Value(Int(builder, carried[0]) + emitter.turns));
+    };
+    scf::WhileOp::create(builder, TypeRange{total.type(), total.type()}, emitter.turn, hasTile,
+                         body);
+  }
+
+  /// Posts the place of the cluster's next tile, or a negative group if there is none.
+  void post(Int round) {
+    Int previous = emitter.load(state.back());
+    auto first = [&](OpBuilder &, Location) { scf::YieldOp::create(builder, Value(seat())); };
+    auto later = [&](OpBuilder &, Location) {
+      scf::YieldOp::create(builder, Value(emitter.drawTile(previous, takers, total)));
+    };
+    Int tile(builder, scf::IfOp::create(builder, round.equals(0), first, later).getResult(0));
+    memref::StoreOp::create(builder, tile, state.back(), ValueRange());
+    emitter.when(
+        tile < total, [&] { emitter.postTile(round, find(tile)); },
+        [&] {
+          // Each set of consumers must learn of it.
+          for (int turn = 0; turn < emitter.kernel.turns(); ++turn)
+            emitter.postTile(round + turn,
+                             SmallVector<Value>(ForTilesOp::kArguments, emitter.i32(-1)));
+        });
   }
 
 private:
@@ -71,10 +100,7 @@ private:
     return {{builder, values[0]}, {builder, values[1]}, {builder, values[2]}, {builder, values[3]}};
   }
 
-  int rowStep() const {
-    int step = static_cast<int>(emitter.kernel.schedule.getRowStep());
-    return step == 0 || height % step != 0 ? height : step;
-  }
+  int rowStep() { return rowStepOf(emitter.kernel, op); }
 
   Int last(Int value) { return emitter.broadcast(value, emitter.i32(lanes - 1)); }
 
@@ -127,7 +153,7 @@ private:
 
   /// Blocks are dealt to the chiplets in turn. Renumbering them gives each chiplet a run of
   /// neighbouring tiles, which share operands in its cache.
-  Int seat(Int blocks) {
+  Int seat() {
     int chiplets = emitter.kernel.target.chiplets;
     Int block = emitter.blockId();
     if (chiplets == 1)
@@ -160,8 +186,14 @@ private:
             .getResults());
   }
 
-  /// Gives the body's arguments the values of `tile`.
-  void place(const Window &window, Int tile) {
+  /// Each tile must come after the one before.
+  SmallVector<Value> find(Int tile) {
+    auto fields = llvm::map_to_vector(llvm::drop_end(state),
+                                      [&](Value field) -> Value { return emitter.load(field); });
+    Window window = seek(unflatten(fields), tile / columnTiles);
+    for (auto [value, field] : llvm::zip_first(flatten(window), state))
+      memref::StoreOp::create(builder, value, field, ValueRange());
+
     Int owner = emitter.countLanes(window.prefix <= tile / columnTiles);
     Int begin = emitter.broadcast(window.begin, owner), end = emitter.broadcast(window.end, owner);
     Int rowTiles = (end - begin).ceilDiv(height);
@@ -176,12 +208,7 @@ private:
     };
     ValueRange found = scf::IfOp::create(builder, rowTiles.equals(1), whole, part).getResults();
 
-    Int column =
-        (Int(builder, found[2]) * cluster + emitter.blockId() % cluster) * op.getTile()[kColumn];
-    std::array<Int, ForTilesOp::kArguments> arguments{
-        window.next - lanes + owner, Int(builder, found[0]), Int(builder, found[1]), column};
-    for (auto [argument, value] : llvm::zip_equal(op.getBody()->getArguments(), arguments))
-      emitter.scalars.map(argument, value.toIndex());
+    return {window.next - lanes + owner, found[0], found[1], found[2]};
   }
 
   /// The first row, the end row and the column tile of a group's tile number `index`.
@@ -206,20 +233,70 @@ private:
   KernelEmitter &emitter;
   ImplicitLocOpBuilder &builder;
   ForTilesOp op;
-  int lanes, height, cluster;
+  int lanes;
+  /// Of a cluster: its blocks along each side, its rows, and all its blocks.
+  Point shape;
+  int height, cluster;
   Int lane;
   /// Null if the ends are in memory.
   EqualEndsOp equal;
   Int groups, rows, columnTiles, segmentGroups;
   Value ends;
-  Int segmentTiles, segmentPrefix;
+  Int segmentTiles, segmentPrefix, blocks, total, takers;
+  /// Variables: the fields of the window, and the number of the last tile that was posted.
+  std::array<Value, 5> state;
 };
+
+/// Gives the body this block's part of a cluster's tile.
+void KernelEmitter::emitTile(ForTilesOp op, ValueRange place) {
+  auto [stack, beside] = clusterShape(kernel.schedule);
+  Int first(builder, place[1]), end(builder, place[2]),
+      rank = blockId() % (int64_t{stack} * beside);
+  if (stack > 1) {
+    int step = rowStepOf(kernel, op);
+    Int share = (end - first).ceilDiv(int64_t{step} * stack) * step;
+    Int own = (end - first - rank * share).max(0).min(share);
+    first = first + rank * share;
+    end = first + own;
+  }
+  Int column = (Int(builder, place[3]) * beside + rank % beside) * op.getTile()[kColumn];
+  std::array<Int, ForTilesOp::kArguments> values{Int(builder, place[0]), first, end, column};
+  for (auto [argument, value] : llvm::zip_equal(op.getBody()->getArguments(), values))
+    scalars.map(argument, value.toIndex());
+  // An epilogue gives the lane another name.
+  llvm::SaveAndRestore sameLane(lane);
+  emitBlock(*op.getBody());
+}
+
+void KernelEmitter::dealFromQueue(ForTilesOp op) {
+  std::optional<TileScheduler> scheduler;
+  if (op->getParentRegion() == &op->getParentOfType<RolesOp>().getProducers())
+    scheduler.emplace(*this, op);
+  auto receive = [&](OpBuilder &, Location, ValueRange carried) {
+    Int round(builder, carried[0]);
+    if (scheduler)
+      when((Int(builder, warp) | blockId() % kernel.schedule.getCluster()).equals(0),
+           [&] { scheduler->post(round); });
+    SmallVector<Value> place = receiveTile(round);
+    place.push_back(round);
+    scf::ConditionOp::create(builder, Int(builder, place.front()) >= 0, place);
+  };
+  auto body = [&](OpBuilder &, Location, ValueRange place) {
+    emitTile(op, place.drop_back());
+    scf::YieldOp::create(builder, Value(Int(builder, place.back()) + turns));
+  };
+  scf::WhileOp::create(builder, SmallVector<Type>(ForTilesOp::kArguments + 1, turn.getType()), turn,
+                       receive, body);
+}
 
 void KernelEmitter::emitTileLoop(ForTilesOp op) {
   if (!op.getEnds().getDefiningOp<EqualEndsOp>() &&
       !LaunchOp(kernel.launch).getRegion().isAncestor(op.getRows().getParentRegion()))
     GroupEndsOp::create(host, op.getEnds(), op.getRows());
-  TileScheduler(*this, op).emit();
+  if (kernel.hasQueue())
+    dealFromQueue(op);
+  else
+    TileScheduler(*this, op).dealInRounds();
 }
 
 void KernelEmitter::emitGroupRange(GroupRangeOp op) {

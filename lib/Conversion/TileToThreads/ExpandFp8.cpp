@@ -2,6 +2,8 @@
 
 #include "tile/Conversion/KernelEmitter.h"
 
+#include "mlir/IR/Matchers.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -78,7 +80,22 @@ static FloatType fp8Type(Value value) {
   return isFp8 ? cast<FloatType>(value.getType()) : nullptr;
 }
 
-void mlir::tile::expandFp8Casts(Block &body) {
+/// If the op rounds `min(max(x, -largest), largest)` to an OCP format, gives the f32 `x`.
+static Value unclampedInput(arith::TruncFOp op) {
+  if (!isa<Float8E4M3FNType, Float8E5M2Type>(op.getType()) || !op.getIn().getType().isF32())
+    return nullptr;
+  Value x;
+  APFloat low(0.0F), high(0.0F);
+  if (!matchPattern(op.getIn(),
+                    m_Op<arith::MinimumFOp>(
+                        m_Op<arith::MaximumFOp>(matchers::m_Any(&x), m_ConstantFloat(&low)),
+                        m_ConstantFloat(&high))))
+    return nullptr;
+  double largest = APFloat::getLargest(fp8Type(op).getFloatSemantics()).convertToDouble();
+  return low.isExactlyValue(-largest) && high.isExactlyValue(largest) ? x : nullptr;
+}
+
+void mlir::tile::expandFp8Casts(Block &body, const Target &target) {
   for (Operation &op : llvm::make_early_inc_range(body)) {
     ImplicitLocOpBuilder builder(op.getLoc(), &op);
     Type f32 = builder.getF32Type();
@@ -91,9 +108,12 @@ void mlir::tile::expandFp8Casts(Block &body) {
         result = arith::TruncFOp::create(builder, extension.getType(), result);
     }
     // From f64 by way of f32 would round twice.
-    if (auto truncation = dyn_cast<arith::TruncFOp>(op); truncation && fp8Type(truncation) &&
-
-                                                         !truncation.getIn().getType().isF64()) {
+    if (auto truncation = dyn_cast<arith::TruncFOp>(op);
+        truncation && fp8Type(truncation) && !truncation.getIn().getType().isF64()) {
+      if (Value x = unclampedInput(truncation); x && target.saturatesToFp8) {
+        truncation.getInMutable().set(x);
+        continue;
+      }
       Value wide = truncation.getIn();
       result =
           Format(builder, fp8Type(truncation))

@@ -95,6 +95,8 @@ static Value integerPower(ImplicitLocOpBuilder &builder, math::FPowIOp op) {
 /// Whether LLVM or the emitter has instructions for the op.
 static bool isDirect(Operation *op) {
   auto isFp8 = [](Type type) { return isa<FloatType>(type) && bytesOf(type) == 1; };
+  if (isa<arith::TruncFOp>(op) && op->getOperand(0).getType().isF32())
+    return true;
   if (!isa<YieldOp, arith::SelectOp, arith::BitcastOp, arith::ConstantOp>(op) &&
       (llvm::any_of(op->getOperandTypes(), isFp8) || llvm::any_of(op->getResultTypes(), isFp8)))
     return false;
@@ -145,14 +147,14 @@ static LogicalResult simplify(Operation *op) {
   return success();
 }
 
-LogicalResult mlir::tile::expandMath(MapOp op) {
+LogicalResult mlir::tile::expandMath(MapOp op, const Target &target) {
   for (Operation &step : llvm::make_early_inc_range(*op.getBody()))
     if (failed(simplify(&step)))
       return failure();
   for (Operation &step : llvm::make_early_inc_range(*op.getBody()))
     if (isMath(&step))
       widen(&step);
-  expandFp8Casts(*op.getBody());
+  expandFp8Casts(*op.getBody(), target);
 
   if (!llvm::all_of(*op.getBody(), [](Operation &step) {
         return isDirect(&step) &&

@@ -3,6 +3,7 @@
 #include "tile/Conversion/KernelEmitter.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/StringExtras.h"
@@ -160,6 +161,34 @@ void KernelEmitter::when(Int condition, function_ref<void()> then, function_ref<
   }
 }
 
+void KernelEmitter::pin(ArrayRef<Value *> values) {
+  SmallVector<Value> operands(llvm::make_pointee_range(values));
+  auto types = llvm::to_vector(ValueRange(operands).getTypes());
+  auto constraints =
+      llvm::map_to_vector(types, [&](Type type) { return std::string{'=', registerClass(type)}; });
+  for (size_t index = 0; index < values.size(); ++index)
+    constraints.push_back(std::to_string(index));
+  bool isSingle = values.size() == 1;
+  Type result =
+      isSingle ? types.front() : LLVM::LLVMStructType::getLiteral(builder.getContext(), types);
+  Value pinned = LLVM::InlineAsmOp::create(builder, result, operands, "",
+                                           llvm::join(constraints, ","), /*has_side_effects=*/true,
+                                           /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                                           nullptr, nullptr)
+                     .getRes();
+  for (auto [index, value] : llvm::enumerate(values))
+    *value = isSingle ? pinned
+                      : LLVM::ExtractValueOp::create(builder, pinned, static_cast<int64_t>(index));
+}
+
+/// Left alone, LLVM computes the epilogue's addresses before the first tile, and the loop over K
+/// has no registers to keep them in.
+void KernelEmitter::beginEpilogue(Operation *) {
+  Value opaque = lane;
+  pin(&opaque);
+  lane = Int(builder, opaque) % crew.lanes;
+}
+
 Value KernelEmitter::variable(Int initial) {
   auto space = gpu::AddressSpaceAttr::get(builder.getContext(), gpu::AddressSpace::Private);
   auto type = MemRefType::get({}, initial.type(), AffineMap(), space);
@@ -249,6 +278,12 @@ void KernelEmitter::emitBlock(Block &block) {
   for (Operation &op : block) {
     builder.setLoc(op.getLoc());
     emit(&op);
+    if (isa<ForTilesOp>(op.getParentOp()) && isa<RegionBranchOpInterface>(op) &&
+        llvm::any_of(op.getResults(), [](Value result) {
+          return isa<FragmentType>(result.getType()) &&
+                 llvm::none_of(result.getUsers(), llvm::IsaPred<scf::ForOp>);
+        }))
+      beginEpilogue(&op);
   }
 }
 

@@ -28,7 +28,7 @@ public:
             return success();
           return op->emitOpError("expected roles, and two 'turns' in the schedule");
         })
-        .Case([&](MapOp map) { return expandMath(map); })
+        .Case([&](MapOp map) { return expandMath(map, target); })
         .Case<ForTilesOp, GroupRangeOp, SortSlotsOp, KeepOp, AcquireOp, WaitOp, ReleaseOp, LoadOp,
               StoreOp, ReadOp, WriteOp, SplatOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp,
               scf::YieldOp>([](auto) { return success(); })
@@ -105,6 +105,15 @@ private:
   }
 
   LogicalResult checkOp(RolesOp op) {
+    auto hasOneTileLoop = [](Region &role) {
+      int loops = 0;
+      role.walk([&](ForTilesOp) { ++loops; });
+      return loops == 1 && !role.getOps<ForTilesOp>().empty();
+    };
+    if (kernel.hasQueue() &&
+        (!llvm::all_of(op->getRegions(), hasOneTileLoop) || launch.getOps<RingOp>().empty()))
+      return op.emitOpError(
+          "expected a ring, and one 'tile.for_tiles' in each role, since a queue deals the tiles");
     if (target.hasTensorCopies && kernel.schedule.getProducers() && !op->getNextNode() &&
         llvm::hasSingleElement(launch.getOps<RolesOp>()) &&
         llvm::all_of(llvm::drop_end(*launch.getBody()), [](Operation &other) {

@@ -190,6 +190,24 @@ static void storeTensor(Step &step) {
   });
 }
 
+/// Operands: target, four words, barrier.
+static void storeToCluster(Step &step) {
+  step.forEachLane([&](Lane &lane) {
+    if (lane.integer(0) >> kRankShift != lane.integer(5) >> kRankShift)
+      fault("the mbarrier must be in the block that receives the store");
+    auto value = std::bit_cast<std::array<std::byte, 16>>(
+        std::array{lane.get<uint32_t>(1), lane.get<uint32_t>(2), lane.get<uint32_t>(3),
+                   lane.get<uint32_t>(4)});
+    Copy copy = step.startCopy(step.shared(lane.integer(0), value.size(), value.size()), nullptr,
+                               value.size(), step.access(Kind::Write));
+    auto land = [copy, value](Agent agent, Time time) mutable {
+      copy.source = value.data();
+      copy.land(agent, time);
+    };
+    step.mbarrier(lane.integer(5)).enqueue({.land = land, .bytes = value.size()});
+  });
+}
+
 static void commitStores(Step &step) {
   step.forEachLane([&](Lane &lane) { ++queueOf(step, lane).storeGroups; });
 }
@@ -218,6 +236,7 @@ InstructionTable mlir::tile::sim::nvidiaCopyInstructions() {
 
       {"cp.async.bulk.tensor.g2s{,.cta}.tile.[1-5]d", loadTensor, None, 90},
       {"cp.async.bulk.tensor.s2g.tile.[1-5]d", storeTensor, None, 90},
+      {"st.async.shared*bytes.v4.b32", storeToCluster, None, 90},
       {"cp.async.bulk.commit.group", commitStores, None, 90},
       {"cp.async.bulk.wait.group{,.read}", waitForStores, None, 90},
 

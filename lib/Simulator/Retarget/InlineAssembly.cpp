@@ -308,7 +308,7 @@ void Translator::translate(const Statement &statement) {
     return declare(statement);
   if (translateArithmetic(statement))
     return;
-  if (statement.is("ld") || statement.is("st"))
+  if (statement.is("ld") || (statement.is("st") && !statement.is("st.async")))
     return translateAccess(statement);
   if (statement.is("cp.async.bulk.tensor"))
     return translateTensorCopy(statement);

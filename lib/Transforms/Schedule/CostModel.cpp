@@ -1,4 +1,7 @@
 // Predicts the time of a grouped product from the traffic through each part of the chip.
+//
+// The factors are fitted to an H100, so that the model's pick loses least against the best of a
+// sweep. They include the clock that a card gives up at its power limit.
 
 #include "ProductSchedule.h"
 
@@ -8,7 +11,9 @@ using namespace mlir;
 using namespace mlir::tile;
 
 /// Cycles from asking for global memory to having it, under load.
-constexpr double kLatency = 1400;
+constexpr double kLatency = 1200;
+/// The multiprocessors' clock falls under load, and the memory's does not.
+constexpr double kThrottling = 1.2;
 constexpr double kSharedBytesPerCycle = 128;
 
 namespace {
@@ -21,67 +26,107 @@ struct TileCost {
 };
 } // namespace
 
+/// The time of work that overlaps, but never perfectly. A higher `power` means better.
+static double overlapped(std::initializer_list<double> cycles, double power) {
+  double sum = 0;
+  for (double part : cycles)
+    sum += std::pow(part, power);
+  return std::pow(sum, 1 / power);
+}
+
 /// Cycles that threads spend to bring `bytes` of an operand to shared memory.
 static double copyCycles(const Target &target, CopyEngine engine, const OperandFacts &operand,
                          double bytes) {
   if (engine == CopyEngine::Tensor)
     return 0;
   double instructions = bytes / operand.vectorBytes / target.lanes;
-  return std::max(instructions * 2, bytes / kSharedBytesPerCycle) *
-         (engine == CopyEngine::Registers ? 2 : 1);
+  return std::max(2 * instructions,
+                  bytes / kSharedBytesPerCycle *
+                      (engine == CopyEngine::Registers || target.hasTensorCopies ? 2.6 : 1));
+}
+
+/// The least that a step can take, given how many steps' operands are on their way at once.
+static double waitCycles(const Target &target, const Product &product, const Schedule &schedule,
+                         double transfer) {
+
+  if (schedule.slowestEngine() != CopyEngine::Registers)
+    return (kLatency + transfer) / (schedule.stages - schedule.turns + 0.1);
+  if (!schedule.producers)
+    return kLatency;
+  double accesses =
+      static_cast<double>(schedule.m) / product.lhs.vectorBytes +
+      static_cast<double>(schedule.n) * product.accumulators / product.weights.vectorBytes;
+  return kLatency +
+         16 * accesses * schedule.k * product.elementBytes / target.lanes / schedule.producers;
 }
 
 static TileCost tileCost(const Target &target, const Product &product, const Schedule &schedule,
                          double rows) {
   const Throughput &rate = target.throughput;
-  bool scalar = schedule.instruction->kind == MatrixInstruction::Kind::Scalar;
+  const MatrixInstruction &instruction = *schedule.instruction;
+  bool scalar = instruction.kind == MatrixInstruction::Kind::Scalar;
+  bool holdsFewRows = instruction.issuers()[kRow] > 1;
+  bool threadsCopy = schedule.slowestEngine() != CopyEngine::Tensor || product.hasScales;
   double columns = static_cast<double>(schedule.n) * product.accumulators;
   double lineBytes = static_cast<double>(schedule.k) * product.elementBytes;
   double copiedRows = schedule.lhsCopy == CopyEngine::Tensor ? rows : schedule.m;
 
   double multiply = rows * columns * schedule.k /
                     (scalar ? rate.scalarMacs : rate.matrixMacs * 2 / product.elementBytes);
-  // Each warpgroup instruction reads all the rows again. A warp keeps them for its whole width.
-  double rowReads = schedule.usesWarpgroups() ? columns / schedule.instruction->n
-                                              : schedule.warps[kColumn] * product.accumulators;
-  double shared =
-      (rows * rowReads + columns * schedule.warps[kRow]) * lineBytes / kSharedBytesPerCycle;
+  // A warpgroup instruction reads both its operands. A warp keeps each for all that it multiplies.
+  double rowReads = !schedule.usesWarpgroups() ? schedule.warps[kColumn] * product.accumulators
+                    : holdsFewRows             ? columns / schedule.width(product)
+                                               : columns / instruction.n;
+  double columnReads = holdsFewRows ? rows / instruction.m : schedule.warps[kRow];
+  double shared = (rows * rowReads + columns * columnReads) * lineBytes / kSharedBytesPerCycle;
   double copy = copyCycles(target, schedule.lhsCopy, product.lhs, copiedRows * lineBytes) +
                 copyCycles(target, schedule.weightCopy, product.weights, columns * lineBytes);
-  double cache = (rows / schedule.cluster + columns) * lineBytes / rate.cacheBytes;
-  // Large products are limited by power, so bytes that move cost time even when they are hidden.
-  double step = std::max({multiply, shared + copy, cache}) + 0.2 * cache + 0.1 * (shared + copy);
+  double cache = (rows * schedule.stack / schedule.cluster + columns / schedule.stack) * lineBytes /
+                 rate.cacheBytes;
+  // Bytes that move cost power, and so time, even when they are hidden.
+  double step =
+      overlapped({multiply, 1.1 * shared + copy, cache}, 12) + 0.15 * cache + 0.12 * shared;
   // Too few warps leave the units idle whenever one of them waits.
   int issuers = schedule.consumers() * schedule.turns * schedule.blocks;
-  step += (issuers < 8 ? 0.15 * multiply * 4 / issuers : 0) + 24;
-  // A warp cannot multiply while it adds up its last step, but another can.
+  step += (issuers < 8 ? 0.1 * multiply * 4 / issuers : 0) +
+          (schedule.producers && threadsCopy ? 60 : 14);
+  // Adding up each step is cheap, unless each thread must read the scales of many rows.
   if (schedule.promotes(product))
-    step += rows * columns / rate.scalarMacs * (issuers < 8 ? 1.5 : 0.3);
+    step += rows * columns / rate.scalarMacs *
+            (schedule.usesWarpgroups() && !holdsFewRows && product.hasScales ? 2.3 : 0.4);
   // A row shorter than a cache line wastes part of each request.
   if (lineBytes < 128 && (product.lhs.contiguousInDepth || product.weights.contiguousInDepth))
-    step += 0.1 * cache * 128 / lineBytes;
+    step += 0.2 * cache * 128 / lineBytes;
+  // The blocks of a cluster wait for each other wherever their steps differ.
+  if (schedule.stack > 1 || (schedule.cluster > 1 && threadsCopy))
+    step *= 1.07;
 
-  double inFlight = schedule.slowestEngine() == CopyEngine::Registers
-                        ? 1.0
-                        : schedule.stages - schedule.turns + 0.1;
   double steps = std::ceil(static_cast<double>(product.depth) / schedule.k);
   double epilogue =
+      (schedule.producers ? 900 : 400) +
       rows * schedule.n *
-      (product.stagedBytes / 48.0 + product.specialFunctions / 10.0 + product.inputs / 32.0);
+          ((product.outputBytes + product.inputBytes) / 30.0 + product.specialFunctions / 8.0);
+  // With turns, nothing gives busy producers the time to find their next tile.
   if (schedule.turns > 1)
-    epilogue = std::max(0.0, epilogue - steps * step) + 0.04 * steps * step;
-  double start = schedule.producers ? 400 : 400 + kLatency;
-  return {steps * step + epilogue, steps * std::max(step, kLatency / inFlight) + epilogue + start};
+    epilogue =
+        std::max(0.0, epilogue - steps * step) + 0.1 * epilogue +
+        (threadsCopy && schedule.deal == Dealing::Queue ? (product.raggedInDepth ? 6000 : 2000)
+                                                        : 0);
+  return {steps * step + epilogue,
+          steps * std::max(step, waitCycles(target, product, schedule, cache)) + epilogue +
+              (schedule.producers ? 0 : kLatency)};
 }
 
 Estimate mlir::tile::estimate(const Target &target, const Product &product,
                               const Schedule &schedule) {
   const Throughput &rate = target.throughput;
+  bool queued = schedule.deal == Dealing::Queue;
   auto rows = static_cast<double>(std::max<int64_t>(1, product.rows));
   auto columns = static_cast<double>(std::max<int64_t>(1, product.columns));
   auto depth = static_cast<double>(product.depth);
   double groups = std::clamp(static_cast<double>(product.groups), 1.0, rows);
-  double columnTiles = std::ceil(columns / (schedule.n * schedule.cluster)) * schedule.cluster;
+  double columnBlocks =
+      std::ceil(columns * schedule.stack / (schedule.n * schedule.cluster)) * schedule.cluster;
 
   // Routing is uneven, so groups are sampled around their mean size.
   constexpr std::array kQuantiles{-1.5, -0.9, -0.5, -0.15, 0.15, 0.5, 0.9, 1.5};
@@ -90,26 +135,45 @@ Estimate mlir::tile::estimate(const Target &target, const Product &product,
   double tiles = 0, weightReads = 0;
   TileCost total;
   for (double quantile : kQuantiles) {
-    double size = std::max(1.0, mean + quantile * spread), rowTiles = std::ceil(size / schedule.m);
-    double computed = std::ceil(size / schedule.rowStep) * schedule.rowStep;
-    TileCost one = tileCost(target, product, schedule, computed / rowTiles);
-    double count = groups / kQuantiles.size() * rowTiles * columnTiles;
+    double size = std::max(1.0, mean + quantile * spread),
+           rowTiles = std::ceil(size / (schedule.m * schedule.stack));
+    double rowSteps = std::ceil(size / schedule.rowStep) / rowTiles / schedule.stack;
+    TileCost one = tileCost(target, product, schedule, std::max(1.0, rowSteps) * schedule.rowStep);
+    double count = groups / kQuantiles.size() * rowTiles * columnBlocks;
     tiles += count;
     // Row tiles of one group drift apart, and the later ones miss some of the weights in the cache.
-    weightReads += (1 + 0.3 * (1 - 1 / rowTiles)) / kQuantiles.size();
+    weightReads += (1 + (queued ? 0.12 : 0.4) * (1 - 1 / rowTiles)) / kQuantiles.size();
     total.busy += count * one.busy;
     total.elapsed += count * one.elapsed;
   }
 
-  double rounds = std::ceil(tiles / rate.multiprocessors);
-  double compute =
-      std::max(rounds * total.busy, std::ceil(rounds / schedule.blocks) * total.elapsed) / tiles;
+  // In rounds, the block that happens to be slowest sets the time.
+  double share = tiles / rate.multiprocessors;
+  double rounds = share <= 1 ? 1
+                  : queued   ? share + 0.2
+                             : std::ceil(share) * (share > 2 * schedule.blocks ? 1.08 : 1);
+  double compute = kThrottling * rounds * total.busy / tiles;
+  double waiting =
+      std::max(1.0, queued ? rounds / schedule.blocks : std::ceil(rounds / schedule.blocks)) *
+      total.elapsed / tiles;
   double bytes = (groups * weightReads * columns * product.accumulators + rows) * depth *
                      product.elementBytes +
-                 rows * columns * product.outputBytes;
+                 rows * columns * (product.outputBytes + product.inputBytes);
   double memory = bytes / rate.memoryBytes;
-  // The two overlap, but never perfectly.
-  double cycles = std::pow(std::pow(compute, 4) + std::pow(memory, 4), 0.25);
-  return {cycles + (schedule.cluster > 1 ? 1000 : 0),
-          memory > compute ? "memory bandwidth" : "the multiprocessors"};
+  double cycles = std::max(overlapped({compute, memory}, 6), waiting);
+  if (schedule.producers) {
+    // Latency varies, and a short ring cannot ride that out.
+    double spare = std::clamp(schedule.stages - schedule.turns, 1, 4);
+    cycles *= 1 + 0.1 / (spare * spare);
+    // Where weights only stream through, many blocks that never wait for each other do it best.
+    if (mean < 16)
+      cycles *= (schedule.cluster > 1   ? 1.5
+                 : schedule.blocks == 1 ? 1.04
+                                        : 1) *
+                (queued ? 1.01 : 1);
+  }
+  // The chip fills and drains once.
+  cycles += 0.03 * total.elapsed / tiles + (schedule.cluster > 1 ? 2600 : 0) + (queued ? 900 : 0) +
+            70.0 * (schedule.consumers() * schedule.turns + schedule.producers);
+  return {cycles, memory > compute ? "memory bandwidth" : "the multiprocessors"};
 }

@@ -1,5 +1,6 @@
 #include "ProductSchedule.h"
 
+#include "tile/Analysis/SharedMemory.h"
 #include "tile/Dialect/Shapes.h"
 
 #include "mlir/IR/Builders.h"
@@ -11,16 +12,24 @@ using namespace mlir;
 using namespace mlir::tile;
 using llvm::formatv;
 
-/// The longest side of a tensor copy's box and of a warpgroup instruction.
-constexpr int kMaxBox = 256;
+int Schedule::width(const Product &product) const {
+  return promotes(product) ? std::min<int>(n, kScaleBlock) : n;
+}
+
+int Schedule::stagedBytes(const Product &product) const {
+  constexpr int kSumBytes = 4;
+  if (product.inputBytes)
+    return kSumBytes * product.accumulators;
+  return product.quantizes && warps[kColumn] > 1 ? kSumBytes : product.outputTypeBytes;
+}
 
 ScheduleAttr Schedule::toAttr(MLIRContext *context) const {
   Builder builder(context);
   return ScheduleAttr::get(context, m ? builder.getDenseI32ArrayAttr({m, n, k}) : nullptr,
                            builder.getDenseI32ArrayAttr(warps),
                            builder.getStringAttr(instruction->name), kPack, lhsCopy, weightCopy,
-                           store, stages, producers, turns, cluster, blocks, band, rowStep, piece,
-                           buffers, shuffle);
+                           store, stages, producers, turns, cluster, cluster > 1 ? stack : 0,
+                           blocks, deal, band, rowStep, piece, buffers, shuffle);
 }
 
 std::string mlir::tile::checkTiling(const Target &target, const Schedule &schedule,
@@ -31,13 +40,13 @@ std::string mlir::tile::checkTiling(const Target &target, const Schedule &schedu
                    instruction.elementBytes, elementBytes);
   if (schedule.kPack > (instruction.symmetric ? 2 : 1))
     return formatv("'{0}' cannot have k_pack = {1}", instruction.name, schedule.kPack);
-  if (schedule.usesWarpgroups() &&
-      (schedule.warps[kRow] != 1 || schedule.warps[kColumn] % kWarpgroup != 0))
-    return formatv("'{0}' needs warps = [1, a multiple of 4]", instruction.name);
-  if (schedule.usesWarpgroups() && (schedule.m > kMaxBox || schedule.m % 16 != 0))
-    return formatv("'{0}' needs a multiple of 16 rows up to 256, found {1}", instruction.name,
-                   schedule.m);
   MmaTiling tiling = schedule.tiling();
+  if (bool byRows = instruction.flexibleDim() == kRow; !tiling.suitsWarpgroups())
+    return formatv(
+        "'{0}' needs warps = [{1}] and a multiple of 16 {2} up to 256, found {3}x{4} warps and {5}",
+        instruction.name, byRows ? "1, a multiple of 4" : "a multiple of 4, 1",
+        byRows ? "rows" : "columns", schedule.warps[kRow], schedule.warps[kColumn],
+        byRows ? schedule.m : schedule.n);
   auto [rows, columns] = tiling.granule();
   if (schedule.m % rows != 0 || schedule.n % columns != 0 || schedule.k % tiling.depth() != 0)
     return formatv("expected a tile that is a multiple of {0}x{1}x{2} for '{3}' on {4}x{5} warps, "
@@ -55,9 +64,10 @@ public:
       : target(target), product(product), wanted(wanted) {}
 
   FailureOr<Choice> run(Operation *op) {
-    // A later instruction serves only where no earlier one can.
+    // A later instruction serves only where no earlier one can, unless they differ in shape alone.
     for (const MatrixInstruction &instruction : target.instructions)
-      if (!best && (wanted.getMma() ? wanted.getMma() == instruction.name : suits(instruction)))
+      if ((!best || (best->usesWarpgroups() && best->instruction->kind == instruction.kind)) &&
+          (wanted.getMma() ? wanted.getMma() == instruction.name : suits(instruction)))
         enumerate(instruction);
     if (!best)
       return op->emitError() << "no schedule fits " << target.name << ": " << objection;
@@ -95,29 +105,42 @@ private:
       return either(wanted.getTile() ? wanted.getTile()[dim] : 0, std::move(defaults));
     };
     SmallVector<Point> grids{{1, 4}, {2, 2}, {2, 4}, {4, 2}, {1, 2}, {1, 1}};
-    if (warpgroups)
+    if (warpgroups && instruction.flexibleDim() == kRow)
       grids = {{1, 4}, {1, 8}};
+    else if (warpgroups)
+      grids = {{8, 1}};
     if (wanted.getWarps())
       grids = {{wanted.getWarps()[kRow], wanted.getWarps()[kColumn]}};
 
-    for (int m : side(0, warpgroups ? Options{16, 32, 64, 96, 128, 160, 192, 256}
-                                    : Options{16, 32, 64, 128, 256}))
-      for (int n : side(1, {32, 64, 128, 256}))
-        for (int k : side(2, scalar ? Options{4, 8, 16, 32} : Options{16, 32, 64, 128}))
-          for (Point warps : grids)
-            for (int blocks : either(wanted.getBlocks(), Options{1, 2, 4}))
-              for (int cluster :
-                   either(wanted.getCluster(), warpgroups ? Options{1, 2} : Options{1}))
-                for (int turns : either(wanted.getTurns(), warpgroups ? Options{1, 2} : Options{1}))
-                  consider({.instruction = &instruction,
-                            .m = m,
-                            .n = n,
-                            .k = k,
-                            .warps = warps,
-                            .turns = turns,
-                            .cluster = cluster,
-                            .blocks = blocks,
-                            .shuffle = wanted.getShuffle()});
+    std::vector<Schedule> candidates{{.instruction = &instruction, .shuffle = wanted.getShuffle()}};
+    // Gives each candidate each of the options.
+    auto vary = [&](auto field, const auto &options) {
+      std::vector<Schedule> varied;
+      for (Schedule candidate : candidates)
+        for (auto option : options) {
+          candidate.*field = option;
+          varied.push_back(candidate);
+        }
+      candidates = std::move(varied);
+    };
+    Options oneOrTwo = warpgroups ? Options{1, 2} : Options{1};
+    vary(&Schedule::m, side(0, warpgroups ? Options{16, 32, 64, 96, 128, 160, 192, 256}
+                                          : Options{16, 32, 64, 128, 256}));
+    vary(&Schedule::n, side(1, {32, 64, 128, 256}));
+    vary(&Schedule::k, side(2, scalar ? Options{4, 8, 16, 32} : Options{16, 32, 64, 128}));
+    vary(&Schedule::warps, grids);
+    vary(&Schedule::blocks, either(wanted.getBlocks(), Options{1, 2, 4}));
+    vary(&Schedule::turns, either(wanted.getTurns(), oneOrTwo));
+    for (Schedule candidate : candidates)
+      for (int cluster : either(wanted.getCluster(), oneOrTwo))
+        for (int stack : cluster > 1 ? Options{1, cluster} : Options{1}) {
+          candidate.cluster = cluster;
+          candidate.stack = stack;
+          // Turns and several blocks are two ways to the same end.
+          if (stack == either(wanted.getStack(), stack) &&
+              (candidate.turns == 1 || candidate.blocks == 1 || wanted.getBlocks()))
+            consider(candidate);
+        }
   }
 
   void consider(Schedule schedule) {
@@ -131,17 +154,23 @@ private:
                                          &Chooser::fitRegisters};
     for (auto [progress, step] : llvm::enumerate(kSteps))
       if (std::string problem = (this->*step)(schedule); !problem.empty()) {
-        if (objection.empty() || progress > furthest) {
-          furthest = progress;
+        if (std::cmp_greater(progress, furthest)) {
+          furthest = static_cast<int>(progress);
           objection = std::move(problem);
         }
         return;
       }
     ++legal;
-    Estimate cost = estimate(target, product, schedule);
-    if (!best || cost.cycles < bestEstimate.cycles) {
-      best = schedule;
-      bestEstimate = cost;
+    for (Dealing deal : {Dealing::Rounds, Dealing::Queue}) {
+      if (schedule.producers)
+        schedule.deal = wanted.getDeal() == Dealing::Any ? deal : wanted.getDeal();
+      Estimate cost = estimate(target, product, schedule);
+      if (!best || cost.cycles < bestEstimate.cycles) {
+        best = schedule;
+        bestEstimate = cost;
+      }
+      if (!schedule.producers)
+        return;
     }
   }
 
@@ -151,13 +180,16 @@ private:
     if (schedule.promotes(product) && kScaleBlock % schedule.k != 0)
       return formatv("sums of 8-bit floats need a depth that divides {0}, found {1}", kScaleBlock,
                      schedule.k);
-    if (product.quantizes ? schedule.n != kScaleBlock
-                          : product.hasScales && kScaleBlock % schedule.n != 0)
+    int width = schedule.width(product);
+    if (schedule.n % width != 0 ||
+        (product.quantizes ? width != kScaleBlock : product.hasScales && kScaleBlock % width != 0))
       return formatv("scales by blocks of {0} columns do not suit a tile of {1}", kScaleBlock,
                      schedule.n);
-    if (schedule.turns > 1 && (schedule.promotes(product) || product.raggedInDepth))
-      return "turns need a loop of products alone, of one length in all tiles";
-    return checkTiling(target, schedule, product.elementBytes);
+    if (schedule.turns > 1 && schedule.promotes(product))
+      return "turns need a loop of products alone";
+    Schedule part = schedule;
+    part.n = width;
+    return checkTiling(target, part, product.elementBytes);
   }
 
   bool canCopy(const Schedule &schedule, CopyEngine engine, const OperandFacts &operand,
@@ -188,10 +220,11 @@ private:
       return CopyEngine::Registers;
     };
     schedule.lhsCopy = either(wanted.getLhsCopy(), fastest(product.lhs, schedule.m));
-    schedule.weightCopy = either(wanted.getWeightCopy(), fastest(product.weights, schedule.n));
+    schedule.weightCopy =
+        either(wanted.getWeightCopy(), fastest(product.weights, schedule.width(product)));
     for (auto [engine, operand, side, name] :
          {std::tuple(schedule.lhsCopy, product.lhs, schedule.m, "lhs"),
-          std::tuple(schedule.weightCopy, product.weights, schedule.n, "weights")})
+          std::tuple(schedule.weightCopy, product.weights, schedule.width(product), "weights")})
       if (!canCopy(schedule, engine, operand, side))
         return formatv("the {0} engine cannot copy this tile of the {1}, whose accesses are {2} "
                        "bytes wide",
@@ -214,14 +247,20 @@ private:
       bool needsWarpgroup =
           schedule.slowestEngine() != CopyEngine::Tensor || product.hasScales ||
           (schedule.consumers() * schedule.turns > kWarpgroup && schedule.blocks == 1);
-      schedule.producers = either(wanted.getProducers(), needsWarpgroup ? kWarpgroup : 1);
+      // Copies through registers are as fast as there are registers to hold them.
+      int warpgroups =
+          schedule.slowestEngine() == CopyEngine::Registers && schedule.blocks == 1 ? 2 : 1;
+      schedule.producers =
+          either(wanted.getProducers(), needsWarpgroup ? warpgroups * kWarpgroup : 1);
     }
+    if (wanted.getDeal() == Dealing::Queue && !schedule.producers)
+      return "a queue needs producers";
     if (schedule.turns > 2 ||
         (schedule.turns > 1 && (!schedule.usesWarpgroups() || schedule.consumers() != kWarpgroup)))
       return "turns are taken by two sets at most, of one warpgroup each";
-    if (schedule.cluster > 2 ||
-        (schedule.cluster > 1 && schedule.slowestEngine() != CopyEngine::Tensor))
-      return "a cluster has two blocks at most, and needs the tensor engine for both operands";
+    CopyEngine shared = schedule.stack > 1 ? schedule.weightCopy : schedule.lhsCopy;
+    if (schedule.cluster > 2 || (schedule.cluster > 1 && shared != CopyEngine::Tensor))
+      return "a cluster has two blocks at most, and needs the tensor engine for what they share";
     constexpr int kMaxThreads = 1024;
     if (int threads = (schedule.consumers() * schedule.turns + schedule.producers) * target.lanes;
         threads > kMaxThreads)
@@ -234,7 +273,7 @@ private:
     int granule = std::max(16, schedule.tiling().granule()[kRow]);
     // A transposed piece's rows are its lines in shared memory, and those are 32 bytes or more.
     if (product.transposesOutput && schedule.store == CopyEngine::Tensor)
-      granule = std::max(granule, 32 / product.stagedBytes);
+      granule = std::max(granule, 32 / schedule.stagedBytes(product));
     if (schedule.m % granule != 0)
       granule = schedule.tiling().granule()[kRow];
 
@@ -242,7 +281,9 @@ private:
     for (int rows = granule; rows <= schedule.m; rows += granule) {
       if (schedule.m % rows != 0)
         continue;
-      if (rows <= 64 && rows * schedule.n * product.stagedBytes * schedule.turns <= kPieceBytes)
+      if (rows <= 64 &&
+          rows * schedule.width(product) * schedule.stagedBytes(product) * schedule.turns <=
+              kPieceBytes)
         piece = rows;
       if (schedule.usesWarpgroups() && !product.isBatch && rows * kMaxHeights >= schedule.m)
         step = std::min(step, rows);
@@ -254,39 +295,48 @@ private:
         return formatv("expected 'piece' and 'row_step' to be multiples of {0} that divide {1}, "
                        "found {2}",
                        granule, schedule.m, rows);
-    if (product.transposesOutput && schedule.piece * product.stagedBytes % 32 != 0)
+    if (product.transposesOutput && schedule.piece * schedule.stagedBytes(product) % 32 != 0)
       schedule.store = CopyEngine::Registers;
     // A wave of tiles reads the fewest bytes when it covers a square.
     int wave = target.throughput.multiprocessors * schedule.blocks / target.chiplets;
-    int square = static_cast<int>(std::sqrt(wave * schedule.n * product.accumulators / schedule.m));
+    int square =
+        static_cast<int>(std::sqrt(wave * schedule.n * product.accumulators / schedule.m)) /
+        schedule.stack;
     schedule.band =
         either(wanted.getBand(), static_cast<int>(llvm::bit_floor<unsigned>(square | 1)));
     return {};
   }
 
   std::string fitSharedMemory(Schedule &schedule) const {
-    constexpr int kBarrierBytes = 1024, kMaxStages = 12;
+    constexpr int kMaxStages = 12;
     int64_t available = target.sharedBytesFor(schedule.blocks);
     int64_t stage = (schedule.m + int64_t{schedule.n} * product.accumulators) * schedule.k *
                     product.elementBytes;
-    int64_t piece = int64_t{schedule.piece} * schedule.turns * schedule.n * product.stagedBytes;
-    int pieces = schedule.store == CopyEngine::Tensor ? schedule.m / schedule.piece : 1;
+    int64_t piece = int64_t{schedule.piece} * schedule.turns * schedule.width(product) *
+                    schedule.stagedBytes(product);
+    int pieces = schedule.store == CopyEngine::Tensor
+                     ? schedule.m / schedule.piece * (schedule.n / schedule.width(product))
+                     : 1;
     bool scalar = schedule.instruction->kind == MatrixInstruction::Kind::Scalar;
-    // A slot is padded to the alignment of its operands.
+    // Without producers, a slot is padded to the alignment of its operands.
     if (product.hasScales)
-      stage +=
-          static_cast<int64_t>(llvm::alignTo(4 * schedule.m + 2 * kVectorBytes, kBarrierBytes));
+      stage += static_cast<int64_t>(llvm::alignTo(4 * schedule.m + 4 * kVectorBytes,
+                                                  schedule.producers ? 1 : kSwizzlePatternBytes));
     if (scalar)
       stage += stage / 4; // Room for padding.
     // Producers fill the ring during the epilogue. Without them, the two share their bytes.
     auto needed = [&](int stages, int buffers) {
-      return schedule.producers ? stages * stage + buffers * piece + kBarrierBytes
-                                : std::max(stages * stage, piece);
+      return schedule.producers
+                 ? stages * stage + buffers * piece + stages * 2 * kSignalBytes + kMailboxBytes
+                 : std::max(stages * stage, piece);
     };
 
     bool prefetches = !schedule.producers && schedule.slowestEngine() == CopyEngine::Registers;
     int fewest = prefetches ? 1 : 2, most = schedule.producers ? kMaxStages : prefetches ? 2 : 4;
-    int buffers = either(wanted.getBuffers(), std::min(2, pieces)), stages = most;
+    // An epilogue that hides behind the other turn can wait for its buffer, and a stage is worth
+    // more.
+    int buffers = either(wanted.getBuffers(), schedule.turns > 1 ? 1 : std::min(2, pieces)),
+        stages = most;
     while (stages > fewest && needed(stages, buffers) > available)
       --stages;
     schedule.stages = either(wanted.getStages(), stages);
@@ -313,20 +363,32 @@ private:
     int accesses = llvm::divideCeilSigned(side * schedule.k * product.elementBytes,
                                           operand.vectorBytes * threads);
     int data = engine == CopyEngine::Async ? 0 : accesses * std::max(1, operand.vectorBytes / 4);
-    return data + accesses * (operand.gathered ? 3 : schedule.producers ? 0 : 1);
+    return data + accesses * (schedule.producers ? int{operand.gathered}
+                              : operand.gathered ? 3
+                                                 : 1);
   }
 
   std::string fitRegisters(Schedule &schedule) const {
+    // For addresses, loop counters and the tile scheduler. Warpgroup instructions need no
+    // addresses.
     constexpr int kScratch = 36;
+    int scratch = schedule.usesWarpgroups() ? 32 : kScratch;
+    // An operand that is transposed on its way through registers needs many more addresses.
+    if (!schedule.producers && schedule.slowestEngine() == CopyEngine::Registers &&
+        !(product.lhs.contiguousInDepth && product.weights.contiguousInDepth))
+      scratch += 12;
     MmaTiling tiling = schedule.tiling();
     int threads = schedule.consumers() * target.lanes;
-    int computing = schedule.m * schedule.n *
-                    (product.accumulators + int{schedule.promotes(product)}) / threads;
+    int computing = schedule.m *
+                    (schedule.n * product.accumulators +
+                     (schedule.promotes(product) ? schedule.width(product) : 0)) /
+                    threads;
     if (!schedule.usesWarpgroups())
       computing += (count(tiling.lhs().registers) + count(tiling.rhs().registers)) *
                    std::max(product.elementBytes, schedule.instruction->elementBytes ? 0 : 4) / 4;
     if (product.inputs)
-      computing += schedule.piece * schedule.n / threads;
+      computing +=
+          schedule.piece * schedule.width(product) / threads * (1 + product.inputBytes / 2);
     int copying = copyRegisters(schedule, schedule.lhsCopy, product.lhs, schedule.m) +
                   copyRegisters(schedule, schedule.weightCopy, product.weights, schedule.n) *
                       product.accumulators;
@@ -336,7 +398,11 @@ private:
     if (schedule.producers && copying + kScratch > available.producer)
       return formatv("its producers need about {0} registers, and {1} are available",
                      copying + kScratch, available.producer);
-    int needed = computing + kScratch + (schedule.producers ? 0 : copying);
+    int needed = computing + scratch + (schedule.producers ? 0 : copying);
+    if (needed > available.consumer && schedule.kPack > 1 && !wanted.getKPack()) {
+      schedule.kPack = 1;
+      return fitRegisters(schedule);
+    }
     if (needed > available.consumer)
       return formatv("it needs about {0} registers for each thread, and {1} are available", needed,
                      available.consumer);
@@ -350,8 +416,8 @@ private:
   Estimate bestEstimate;
   int legal = 0;
   /// Why the candidate that passed the most steps is not legal.
-  std::string objection;
-  size_t furthest = 0;
+  std::string objection = "a stack needs a cluster of as many blocks";
+  int furthest = -1;
 };
 
 } // namespace

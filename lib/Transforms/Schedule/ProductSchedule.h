@@ -20,16 +20,16 @@ struct OperandFacts {
 struct Product {
   int64_t groups = 0, rows = 0, columns = 0, depth = 0;
   int elementBytes = 0;
-  /// Of an element of all outputs together, and of one in the buffers that they pass through.
-  int outputBytes = 0, stagedBytes = 0;
+  /// Of an element of all outputs together, and of one output of each type.
+  int outputBytes = 0, outputTypeBytes = 0;
   /// All groups have the same rows, and may differ in depth.
   bool isBatch = false, raggedInDepth = false;
   bool hasScales = false, quantizes = false;
   /// Special functions that the epilogue evaluates for each element.
   int specialFunctions = 0;
   int accumulators = 1;
-  /// Tensors that the epilogue reads.
-  int inputs = 0;
+  /// Tensors that the epilogue reads, and the bytes of an element of those that are whole tiles.
+  int inputs = 0, inputBytes = 0;
   OperandFacts lhs, weights;
   bool outputSuitsTensorMap = false;
   bool transposesOutput = false;
@@ -43,8 +43,9 @@ struct Schedule {
   int kPack = 1;
   CopyEngine lhsCopy = CopyEngine::Registers, weightCopy = CopyEngine::Registers;
   CopyEngine store = CopyEngine::Registers;
-  int stages = 1, producers = 0, turns = 1, cluster = 1, blocks = 1, band = 1;
+  int stages = 1, producers = 0, turns = 1, cluster = 1, stack = 1, blocks = 1, band = 1;
   int rowStep = 0, piece = 0, buffers = 1;
+  Dealing deal = Dealing::Any;
   ShuffleRule shuffle = ShuffleRule::Cheapest;
 
   int consumers() const { return warps[kRow] * warps[kColumn]; }
@@ -54,6 +55,10 @@ struct Schedule {
   bool promotes(const Product &product) const {
     return product.hasScales || instruction->losesPrecision;
   }
+  /// The columns of one sum.
+  int width(const Product &product) const;
+  /// Of an element in the buffers that the epilogue passes through.
+  int stagedBytes(const Product &product) const;
   CopyEngine slowestEngine() const { return std::min(lhsCopy, weightCopy); }
 
   ScheduleAttr toAttr(MLIRContext *context) const;

@@ -65,9 +65,10 @@ static int64_t tuneForRows(const ProductView &view, int64_t groups) {
   struct RowClass {
     int64_t most, typical;
   };
-  const std::array<RowClass, 4> classes{{{16, std::clamp<int64_t>(groups / 4, 2, 8)},
-                                         {12 * groups, 8 * groups},
-                                         {384 * groups, 128 * groups},
+  const std::array<RowClass, 5> classes{{{16, std::clamp<int64_t>(groups / 4, 2, 8)},
+                                         {8 * groups, 4 * groups},
+                                         {96 * groups, 64 * groups},
+                                         {384 * groups, 200 * groups},
                                          {INT32_MAX, 1024 * groups}}};
   auto [memref, dim] = view.extent(Dim::kRow);
   std::optional<int64_t> rows = typicalSize(memref, dim);
@@ -100,7 +101,8 @@ static Product describe(const ProductView &view) {
                   .hasScales = view.lhsScale.memref != nullptr,
                   .quantizes = view.outputScale.memref != nullptr,
                   .accumulators = static_cast<int>(view.weights.size()),
-                  .inputs = static_cast<int>(view.inputs.size())};
+                  .inputs = static_cast<int>(view.inputs.size()),
+                  .inputBytes = view.wholeTileInputBytes()};
   product.rows = product.isBatch ? product.groups * typical(Dim::kRow, kDefaultSize)
                                  : tuneForRows(view, product.groups);
   // One kernel serves every token count of a weight gradient.
@@ -118,13 +120,13 @@ static Product describe(const ProductView &view) {
   }
 
   product.transposesOutput = view.outputs.front().runsAlong(Dim::kRow);
-  product.outputSuitsTensorMap = !product.quantizes;
+  product.outputSuitsTensorMap = !product.quantizes && !product.inputBytes;
   llvm::SmallDenseSet<Type> stagedTypes;
   for (const MappedOperand &output : view.outputs) {
     Type element = output.type().getElementType();
     product.outputBytes += bytesOf(element);
     if (stagedTypes.insert(element).second)
-      product.stagedBytes += product.quantizes ? 4 : bytesOf(element);
+      product.outputTypeBytes += bytesOf(element);
     product.outputSuitsTensorMap &=
         suitsTensorStore(output.memref) &&
         output.runsAlong(product.transposesOutput ? Dim::kRow : Dim::kColumn);
@@ -158,6 +160,7 @@ static LogicalResult schedule(LaunchOp launch, const Target &target, ScheduleAtt
                     .stages = orOne(wanted.getStages()),
                     .producers = static_cast<int>(wanted.getProducers()),
                     .cluster = orOne(wanted.getCluster()),
+                    .stack = orOne(wanted.getStack()),
                     .blocks = orOne(wanted.getBlocks()),
                     .band = orOne(wanted.getBand()),
                     .rowStep = static_cast<int>(wanted.getRowStep()),

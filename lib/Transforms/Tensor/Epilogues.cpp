@@ -14,6 +14,9 @@ Epilogues tile::findEpilogues(Block &block) {
   Epilogues epilogues;
   DenseMap<Value, unsigned> depths;
   DenseMap<std::tuple<Value, Value, unsigned>, Operation *> firstProducts;
+  // For each matrix that an epilogue reads from memory, a value that it computes from it.
+  DenseMap<Value, Value> readFor;
+  auto shapeOf = [](Value tensor) { return cast<ShapedType>(tensor.getType()).getShape(); };
   for (Operation &op : block) {
     unsigned depth = 0;
     for (Value operand : op.getOperands())
@@ -30,6 +33,21 @@ Epilogues tile::findEpilogues(Block &block) {
           deepest.push_back(epilogues.lookup(operand));
       if (deepest.front() && llvm::all_equal(deepest))
         epilogues[op.getResult(0)] = deepest.front();
+    }
+    if (auto elementwise = dyn_cast<ElementwiseOp>(op); elementwise && op.getNumResults() == 1) {
+      Value result = op.getResult(0);
+      for (Value input : elementwise.getInputs()) {
+        if (epilogues.contains(input) || shapeOf(input) != shapeOf(result))
+          continue;
+        // A value that needs no product can still join one whose epilogue has loaded its input.
+        if (epilogues.contains(result)) {
+          readFor[input] = result;
+        } else if (Value sibling = readFor.lookup(input);
+                   sibling && depth < depths.lookup(sibling)) {
+          depth = depths.lookup(sibling);
+          epilogues.try_emplace(result, epilogues.lookup(sibling));
+        }
+      }
     }
     for (Value result : op.getResults())
       depths[result] = depth;

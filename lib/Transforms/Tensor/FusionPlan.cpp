@@ -286,7 +286,8 @@ DenseSet<Operation *> Planner::findFailedSharing() const {
       return element.source == Element::Source::Memory &&
              epilogues.lookup(element.tensor) == product;
     };
-    if (kernel.roots.size() > 1 && llvm::any_of(kernel.elements, waitsForProduct))
+    if (kernel.roots.size() > 1 &&
+        (kernel.accumulators.empty() || llvm::any_of(kernel.elements, waitsForProduct)))
       products.insert(product);
   }
   return products;

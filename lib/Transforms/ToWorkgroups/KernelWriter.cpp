@@ -107,7 +107,7 @@ Value KernelWriter::map(ValueRange inputs, Type element, function_ref<Value(Valu
 }
 
 void KernelWriter::finish(ValueRange values, ArrayRef<MappedOperand> outputs,
-                          const MappedOperand &scale, const Window &window) {
+                          const MappedOperand &scale, const Window &window, bool rowsSpanWarps) {
   Block &body = op->getRegion(0).front();
   for (auto [output, yielded] : llvm::zip_equal(outputs, body.getTerminator()->getOperands())) {
     // Each output takes the whole body. What they have in common is merged later.
@@ -118,6 +118,8 @@ void KernelWriter::finish(ValueRange values, ArrayRef<MappedOperand> outputs,
         builder.clone(step, mapping);
       return mapping.lookup(yielded);
     });
+    if (scale.memref && rowsSpanWarps)
+      result = ShuffleOp::create(builder, result.getType(), result);
     if (scale.memref)
       quantize(result, output, scale, window);
     else
@@ -130,9 +132,6 @@ void KernelWriter::quantize(Value values, const MappedOperand &output, const Map
   constexpr double kSmallestPeak = 1e-10;
   auto format = cast<FloatType>(output.type().getElementType());
   double largest = APFloat::getLargest(format.getFloatSemantics()).convertToDouble();
-  // An accumulator spreads each row over several warps.
-  if (isa<FusedGemmOp>(op))
-    values = ShuffleOp::create(builder, values.getType(), values);
 
   Window blocks = window;
   Int column(builder, window.origin[window.dims[kColumn]]);

@@ -44,9 +44,10 @@ protected:
   Value map(ValueRange inputs, Type element, function_ref<Value(ValueRange)> compute);
   Value toF32(Value scalar);
 
-  /// Applies the fused op's body to `values`, and stores its results. With a scale, quantises them.
+  /// Applies the fused op's body to `values`, and stores its results. With a scale, quantises them,
+  /// which takes a shuffle if each row is spread over several warps.
   void finish(ValueRange values, ArrayRef<MappedOperand> outputs, const MappedOperand &scale,
-              const Window &window);
+              const Window &window, bool rowsSpanWarps = false);
 
   Operation *op;
   ImplicitLocOpBuilder builder;

@@ -20,17 +20,22 @@ class ProductWriter : KernelWriter {
 public:
   explicit ProductWriter(ProductView view)
       : KernelWriter(view.op), product(std::move(view)), m(schedule.getTile()[0]),
-        n(schedule.getTile()[1]), k(schedule.getTile()[2]) {}
+        n(schedule.getTile()[1]), k(schedule.getTile()[2]),
+        instruction(*targetOf(op)->findInstruction(schedule.getMma().getValue())),
+        promotes(product.lhsScale.memref || instruction.losesPrecision),
+        width(promotes ? std::min<int>(n, kScaleBlock) : n), cluster(clusterShape(schedule)) {}
 
   void write() {
     Int groups = extent(Dim::kGroup), rows = extent(Dim::kRow), columns = extent(Dim::kColumn);
     Int depth = extent(Dim::kDepth);
     llvm::for_each(product.weights, [&](MappedOperand &weights) { putGatheredDimFirst(weights); });
     putGatheredDimFirst(product.lhs);
+    int height = m * cluster[kRow];
     Block *tile =
         product.ragged == Ragged::Rows
-            ? enterTiles(product.ends, rows, (rows / m + groups + 1).min(rows), columns)
-            : enterTiles(equalEnds(groups, rows), groups * rows, groups * rows.ceilDiv(m), columns);
+            ? enterTiles(product.ends, rows, (rows / height + groups + 1).min(rows), columns)
+            : enterTiles(equalEnds(groups, rows), groups * rows, groups * rows.ceilDiv(height),
+                         columns);
     auto argument = [&](unsigned index) { return Int(builder, tile->getArgument(index)); };
     Int group = argument(ForTilesOp::kGroup), row = argument(ForTilesOp::kFirstRow);
     Int end = argument(ForTilesOp::kEndRow), steps = depth.ceilDiv(k);
@@ -45,19 +50,17 @@ public:
       end = rows;
     }
     origin = {group, row, argument(ForTilesOp::kFirstColumn), Value()};
-    SmallVector<Value> sums = multiply(depth, steps);
-
-    int piece = static_cast<int>(schedule.getPiece());
-    for (int first = 0; first < m; first += piece) {
-      origin[Dim::kRow] = row + first;
-      if (first > 0)
-        enterIf(row + first < end);
-      finishPiece(sums, first, piece);
-    }
+    finishTile(multiply(depth, steps), end);
   }
 
 private:
   Int extent(unsigned dim) { return size(product.extent(dim).first, product.extent(dim).second); }
+
+  SmallVector<Value> originOf(int part) {
+    SmallVector<Value> moved = origin;
+    moved[Dim::kColumn] = Int(builder, origin[Dim::kColumn]) + int64_t{part} * width;
+    return moved;
+  }
 
   void enterIf(Int condition) {
     builder.setInsertionPointToStart(
@@ -81,16 +84,19 @@ private:
 
   /// The host cannot see the ends, so `mostRowTiles` is only a bound.
   Block *enterTiles(Value ends, Int rows, Int mostRowTiles, Int columns) {
-    int cluster = static_cast<int>(schedule.getCluster());
-    Int resident =
-        Int(builder, MultiprocessorsOp::create(builder)) * schedule.getBlocks() / cluster;
-    enterLaunch((mostRowTiles * columns.ceilDiv(int64_t{n} * cluster)).min(resident.max(1)) *
-                cluster);
+    int blocks = cluster[kRow] * cluster[kColumn];
+    Int resident = Int(builder, MultiprocessorsOp::create(builder)) * schedule.getBlocks() / blocks;
+
+    enterLaunch(
+        (mostRowTiles * columns.ceilDiv(int64_t{n} * cluster[kColumn])).min(resident.max(1)) *
+        blocks);
     return enter(ForTilesOp::create(builder, ends, rows, columns, ArrayRef{m, n}),
                  ForTilesOp::kArguments);
   }
 
-  CopyOp copy(const MappedOperand &operand, const Window &window, CopyEngine engine) {
+  /// `sharers` blocks of the cluster need the same window.
+  Value copy(const MappedOperand &operand, const Window &window, CopyEngine engine,
+             int sharers = 1) {
     Value buffer =
         AllocOp::create(builder, SharedType::get(window.shape, operand.type().getElementType()));
     auto [indices, dims] = window.in(operand.map);
@@ -98,10 +104,11 @@ private:
                              operand.gather, dims, noPromise, buffer, engine);
     // The rows past a group's end only reach results that are not stored.
     op.setLooseRows(window.rowEnd != nullptr);
-    return op;
+    op.setMulticast(sharers > 1 && engine == CopyEngine::Tensor);
+    return buffer;
   }
 
-  /// The buffers of one step along K.
+  /// The buffers of one step along K. Each part has one of each of the weights.
   struct Operands {
     Value lhs, lhsScale;
     SmallVector<Value, 2> weights, weightScales;
@@ -109,26 +116,29 @@ private:
 
   Operands copyOperands() {
     Operands buffers;
-    for (const MappedOperand &weights : product.weights)
-      buffers.weights.push_back(
-          copy(weights, {origin, {Dim::kDepth, Dim::kColumn}, {k, n}}, schedule.getWeightCopy())
-              .getTile());
-    CopyOp lhs = copy(product.lhs, {origin, {Dim::kRow, Dim::kDepth}, {m, k}, rowEnd},
-                      schedule.getLhsCopy());
-    lhs.setMulticast(schedule.getCluster() > 1 && schedule.getLhsCopy() == CopyEngine::Tensor);
-    buffers.lhs = lhs.getTile();
+    for (int part = 0; part < n / width; ++part)
+      for (const MappedOperand &weights : product.weights)
+        buffers.weights.push_back(copy(weights,
+                                       {originOf(part), {Dim::kDepth, Dim::kColumn}, {k, width}},
+                                       schedule.getWeightCopy(), cluster[kRow]));
+    buffers.lhs = copy(product.lhs, {origin, {Dim::kRow, Dim::kDepth}, {m, k}, rowEnd},
+                       schedule.getLhsCopy(), cluster[kColumn]);
     if (!product.lhsScale.memref)
       return buffers;
 
-    SmallVector<Value> block = origin;
-    for (unsigned dim : {Dim::kColumn, Dim::kDepth})
-      block[dim] = Int(builder, block[dim]) / kScaleBlock;
+    auto blockOf = [&](int part) {
+      SmallVector<Value> block = originOf(part);
+      for (unsigned dim : {Dim::kColumn, Dim::kDepth})
+        block[dim] = Int(builder, block[dim]) / kScaleBlock;
+      return block;
+    };
     CopyEngine engine = std::min(schedule.getLhsCopy(), CopyEngine::Async);
     buffers.lhsScale =
-        copy(product.lhsScale, {block, {Dim::kRow, -1}, {m, 1}, rowEnd}, engine).getTile();
-    for (const MappedOperand &scales : product.weightScales)
-      buffers.weightScales.push_back(
-          copy(scales, {block, {-1, Dim::kColumn}, {1, 1}}, engine).getTile());
+        copy(product.lhsScale, {blockOf(0), {Dim::kRow, -1}, {m, 1}, rowEnd}, engine);
+    for (int part = 0; part < n / width; ++part)
+      for (const MappedOperand &scales : product.weightScales)
+        buffers.weightScales.push_back(
+            copy(scales, {blockOf(part), {-1, Dim::kColumn}, {1, 1}}, engine));
     return buffers;
   }
 
@@ -146,14 +156,18 @@ private:
       return MmaOp::create(builder, sum.getType(), buffers.lhs, buffers.weights[index], onto,
                            height);
     };
-    if (!buffers.lhsScale &&
-        !targetOf(op)->findInstruction(schedule.getMma().getValue())->losesPrecision)
+    if (!promotes)
       return mma(sum);
     // Each step's sum starts afresh, and is then added in true f32.
     SmallVector<Value> terms{sum, mma(zero)};
-    if (buffers.lhsScale)
+    if (buffers.lhsScale) {
+      OpBuilder::InsertionGuard guard(builder);
+      // Where a thread has few rows, their scales are worth holding while the product runs.
+      if (instruction.issuers()[kRow] > 1)
+        builder.setInsertionPoint(terms.back().getDefiningOp());
       for (Value scale : {buffers.lhsScale, buffers.weightScales[index]})
         terms.push_back(ReadOp::create(builder, sum.getType(), scale));
+    }
     return map(terms, builder.getF32Type(), [&](ValueRange in) -> Value {
       if (!buffers.lhsScale)
         return arith::AddFOp::create(builder, in[0], in[1]);
@@ -163,8 +177,8 @@ private:
   }
 
   SmallVector<Value> multiply(Int depth, Int steps) {
-    Value zero = zeros({m, n});
-    SmallVector<Value> sums(product.weights.size(), zero);
+    Value zero = zeros({m, width});
+    SmallVector<Value> sums(product.weights.size() * (n / width), zero);
     if (depth.known() == 0 && product.ragged != Ragged::Depth)
       return sums;
     Int start = depth.like(0), begin = start, end = depth;
@@ -199,21 +213,55 @@ private:
     return loop.getResults();
   }
 
-  void finishPiece(ArrayRef<Value> sums, int first, int height) {
-    Window window{origin, {Dim::kRow, Dim::kColumn}, {height, n}, rowEnd};
-    SmallVector<Value> values(sums);
-    if (height < m)
-      for (Value &value : values)
-        value = SliceOp::create(builder, FragmentType::get(window.shape, builder.getF32Type()),
-                                value, first);
+  /// The epilogue's inputs for one piece.
+  SmallVector<Value> loadInputs(const Window &window) {
     // Past the last end there is no group, and an empty window reads as zero.
-    for (const MappedOperand &input : product.inputs)
-      values.push_back(load(input, window, input.find(Dim::kGroup) < 0 ? nullptr : groupColumns));
-    finish(values, product.outputs, product.outputScale, window);
+    return llvm::map_to_vector(product.inputs, [&](const MappedOperand &input) {
+      return load(input, window, input.find(Dim::kGroup) < 0 ? nullptr : groupColumns);
+    });
+  }
+
+  void finishTile(ArrayRef<Value> sums, Int end) {
+    int height = static_cast<int>(schedule.getPiece()), parts = n / width;
+    int pieces = m / height * parts;
+    auto windowOf = [&](int piece) {
+      Window window{originOf(piece % parts), {Dim::kRow, Dim::kColumn}, {height, width}, rowEnd};
+      window.origin[Dim::kRow] = Int(builder, origin[Dim::kRow]) + int64_t{piece / parts} * height;
+      return window;
+    };
+    bool shuffles = product.wholeTileInputBytes() > 0;
+    SmallVector<Value> ahead;
+    for (int piece = 0; piece < pieces; ++piece) {
+      Window window = windowOf(piece);
+      if (piece > 0 && piece % parts == 0)
+        enterIf(Int(builder, window.origin[Dim::kRow]) < end);
+      SmallVector<Value> inputs = ahead.empty() ? loadInputs(window) : ahead;
+      // Whole tiles come from memory and not from the cache, so they start a piece early.
+      if (shuffles && piece + 1 < pieces)
+        ahead = loadInputs(windowOf(piece + 1));
+
+      SmallVector<Value> values(
+          sums.slice(piece % parts * product.weights.size(), product.weights.size()));
+      for (Value &value : values) {
+        if (height < m)
+          value = SliceOp::create(builder, FragmentType::get(window.shape, builder.getF32Type()),
+                                  value, int64_t{piece / parts} * height);
+        if (shuffles)
+          value = ShuffleOp::create(builder, value.getType(), value);
+      }
+      values.append(inputs);
+      finish(values, product.outputs, product.outputScale, window,
+             /*rowsSpanWarps=*/!shuffles && schedule.getWarps()[kColumn] > 1);
+    }
   }
 
   ProductView product;
   int m, n, k;
+  const MatrixInstruction &instruction;
+  bool promotes;
+  /// A tile's columns are cut into parts of this width, which have a scale and a sum each.
+  int width;
+  Point cluster;
   SmallVector<Value> origin;
   /// Where rows are ragged: the end of the tile's rows, and of the columns that its group has.
   Value rowEnd, groupColumns;

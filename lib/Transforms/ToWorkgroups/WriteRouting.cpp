@@ -43,6 +43,9 @@ struct RoutingWriter : KernelWriter {
 
   void write(FusedCombineOp combine) {
     ShapedType places = combine.getPositions().getType();
+    // An empty memref has no columns to take views of.
+    if (places.getDimSize(0) == 0)
+      return;
     SmallVector<MappedOperand> positions, weights;
     for (int64_t slot = 0; slot < (places.getRank() == 1 ? 1 : places.getDimSize(1)); ++slot) {
       positions.push_back(column(combine.getPositions(), slot));

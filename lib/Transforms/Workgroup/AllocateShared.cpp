@@ -84,6 +84,8 @@ static LogicalResult allocate(const Kernel &kernel) {
     if (isa<AllocOp>(storage.op))
       turnBytes = static_cast<int64_t>(llvm::alignTo(total, kSwizzlePatternBytes));
   }
+  if (kernel.hasQueue() || kernel.turns() > 1)
+    total = static_cast<int64_t>(llvm::alignTo(total, kVectorBytes)) + kMailboxBytes;
   if (total > kernel.target.sharedBytes)
     return launch.emitOpError() << "needs " << total << " bytes of shared memory, and "
                                 << kernel.target.sharedBytes << " are available on "

@@ -64,7 +64,13 @@ static void pipeline(const Kernel &kernel, scf::ForOp loop, ArrayRef<CopyOp> cop
   builder.setInsertionPointAfter(copies.back());
   CommitOp::create(builder, ring);
   ValueRange full = WaitOp::create(builder, buffers, ring).getBuffers();
-  builder.setInsertionPoint(loop.getBody()->getTerminator());
+  Operation *lastReader = full.front().getDefiningOp();
+  for (CopyOp copy : copies)
+    for (Operation *user : copy.getTile().getUsers())
+      if (Operation *inLoop = loop.getBody()->findAncestorOpInBlock(*user);
+          lastReader->isBeforeInBlock(inLoop))
+        lastReader = inLoop;
+  builder.setInsertionPointAfter(lastReader);
   ReleaseOp::create(builder, ring);
 
   for (auto [index, copy] : llvm::enumerate(llvm::to_vector(copies))) {

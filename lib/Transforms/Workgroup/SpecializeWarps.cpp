@@ -2,6 +2,7 @@
 // iterations.
 
 #include "tile/Analysis/Accesses.h"
+#include "tile/Analysis/Facts.h"
 #include "tile/Support/Int.h"
 #include "tile/Transforms/WorkgroupPasses.h"
 
@@ -137,24 +138,23 @@ static void takeTurns(scf::ForOp loop, RingOp ring) {
     builder.setInsertionPointToStart(
         scf::IfOp::create(builder, condition, /*withElseRegion=*/false).thenBlock());
   };
-  // The other set's tile has as many steps as this one, unless no later tile has any.
-  TakeTurnOp::create(builder, ring, ((end - first).max(0).ceilDiv(step)).toI32());
+  TakeTurnOp::create(builder, ring);
   // A loop that is known to run has no path around it, on which ptxas would see its sums move.
   auto guard = scf::IfOp::create(builder, loop.getResultTypes(), end > first, /*addThenBlock=*/true,
                                  /*addElseBlock=*/true);
   loop->replaceAllUsesWith(guard);
   builder.setInsertionPointToStart(guard.elseBlock());
-  PassTurnOp::create(builder);
+  PassTurnOp::create(builder, ring);
   scf::YieldOp::create(builder, loop.getInitArgs());
   builder.setInsertionPointToStart(guard.thenBlock());
   loop->moveBefore(scf::YieldOp::create(builder, loop.getResults()));
   builder.setInsertionPointAfter(*loop.getOps<WaitOp>().begin());
   enterIf(counter + step >= end);
-  PassTurnOp::create(builder);
+  PassTurnOp::create(builder, ring);
 
   // With nobody to fill the gap, a set must start its next products before the last have finished.
   auto isOnlyCarried = [](Operation *op) {
-    return isa<MmaOp>(op) && llvm::all_of(op->getUsers(), llvm::IsaPred<scf::YieldOp>);
+    return isa<MmaOp, KeepOp>(op) && llvm::all_of(op->getUsers(), llvm::IsaPred<scf::YieldOp>);
   };
   if (!llvm::all_of((*loop.getOps<WaitOp>().begin())->getUsers(), isOnlyCarried))
     return;
@@ -193,11 +193,11 @@ namespace {
 class Skew {
 public:
   Skew(const Kernel &kernel, scf::ForOp loop, RingOp ring)
-      : kernel(kernel), loop(loop), builder(loop.getLoc(), loop), slice(loop),
-        throughRegisters(
-            llvm::any_of(loop.getOps<CopyOp>(),
+      : kernel(kernel), loop(loop), slots(ring.getType().getSlots()), builder(loop.getLoc(), loop),
+        slice(loop), throughRegisters(llvm::any_of(
+                         loop.getOps<CopyOp>(),
                          [](CopyOp copy) { return copy.getEngine() != CopyEngine::Async; })),
-        lead(throughRegisters ? 1 : ring.getType().getSlots() - 1) {}
+        lead(throughRegisters ? 1 : slots - 1) {}
 
   void run() {
     if (lead == 0 || !slice.standsAlone())
@@ -224,9 +224,12 @@ public:
     wait.setAhead(lead - 1);
     builder.setInsertionPointAfter(wait);
     fill(Int(builder, steady.getInductionVar()) + distance);
+    (*steady.getOps<AcquireOp>().begin()).setBehind(slots > 1 && lead == slots - 1);
     if (throughRegisters)
       deferWrites(steady);
     eraseProducerOps(*loop.getBody());
+    if (isWorthUnrolling())
+      unroll(steady);
   }
 
 private:
@@ -234,6 +237,44 @@ private:
     IRMapping mapping;
     mapping.map(loop.getInductionVar(), iteration);
     slice.cloneInto(builder, *loop.getBody(), mapping);
+  }
+
+  /// Whether the loop is long, and a step is so short that finding its slots is a good part of it.
+  bool isWorthUnrolling() {
+    constexpr int64_t kShortStep = 1 << 16, kMostSlots = 4;
+    int64_t macs = 0;
+    for (MmaOp mma : loop.getOps<MmaOp>())
+      macs += int64_t{mma.getType().getRows()} * mma.getType().getColumns() *
+              mma.getLhs().getType().getColumns();
+    return slots > 1 && slots <= kMostSlots && macs / kernel.consumerWarps() <= kShortStep &&
+           kernel.instruction().kind == MatrixInstruction::Kind::Warp &&
+           knownMaximum(loop.getUpperBound()).value_or(INT32_MAX) / knownDivisor(loop.getStep()) >
+               int64_t{4} * slots;
+  }
+
+  /// Puts a loop before `steady` that goes once round the ring in each iteration, so that every
+  /// slot's address is a constant.
+  void unroll(scf::ForOp steady) {
+    builder.setInsertionPoint(steady);
+    Int first(builder, steady.getLowerBound()), step(builder, steady.getStep());
+    Int lap = step * slots,
+        end = first + (Int(builder, steady.getUpperBound()) - first) / lap * lap;
+    auto body = [&](OpBuilder &, Location, Value counter, ValueRange initial) {
+      SmallVector<Value> carried(initial);
+      for (int slot = 0; slot < slots; ++slot) {
+        IRMapping mapping;
+        mapping.map(steady.getInductionVar(), Int(builder, counter) + step * slot);
+        mapping.map(steady.getRegionIterArgs(), carried);
+        for (Operation &op : steady.getBody()->without_terminator())
+          builder.clone(op, mapping);
+        carried = llvm::map_to_vector(steady.getYieldedValues(),
+                                      [&](Value v) { return mapping.lookupOrDefault(v); });
+      }
+      scf::YieldOp::create(builder, carried);
+    };
+    auto laps = scf::ForOp::create(builder, first, end, lap, steady.getInitArgs(), body);
+    steady.setLowerBound(end);
+    steady.getInitArgsMutable().assign(laps.getResults());
   }
 
   /// Splits each copy, so that its loads are in flight while the loop computes.
@@ -248,6 +289,7 @@ private:
 
   const Kernel &kernel;
   scf::ForOp loop;
+  int slots;
   ImplicitLocOpBuilder builder;
   ProducerSlice slice;
   bool throughRegisters;

@@ -15,9 +15,9 @@ using namespace mlir::tile;
 static void trim(scf::ForOp loop, Value rows, int fullHeight, int step) {
   ImplicitLocOpBuilder builder(loop.getLoc(), loop);
   int heights = fullHeight / step;
-  auto choice =
-      scf::IndexSwitchOp::create(builder, loop.getResultTypes(), Int(builder, rows).ceilDiv(step),
-                                 llvm::to_vector(llvm::seq<int64_t>(1, heights)), heights - 1);
+  auto choice = scf::IndexSwitchOp::create(
+      builder, loop.getResultTypes(), Int(builder, rows).max(1).ceilDiv(step),
+      llvm::to_vector(llvm::seq<int64_t>(1, heights)), heights - 1);
   auto addVersion = [&](Region &region, int height) {
     builder.createBlock(&region);
     Value constant = Int::index(builder, height);

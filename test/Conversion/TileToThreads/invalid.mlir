@@ -277,8 +277,9 @@ func.func @commit_without_acquire(%i: index) attributes {tile.target = "sm_80"} 
 func.func @turn_without_roles(%i: index) attributes {tile.target = "sm_90a"} {
   tile.launch %i attributes {schedule = #tile.schedule<warps = [1, 1]>} {
   ^bb0(%block: index):
+    %ring = tile.ring : !tile.ring<2 of !tile.shared<16x16xf16, #tile.banks<row_major>>>
     // expected-error @+1 {{expected roles, and two 'turns' in the schedule}}
-    tile.pass_turn
+    tile.pass_turn %ring : !tile.ring<2 of !tile.shared<16x16xf16, #tile.banks<row_major>>>
   }
   return
 }

@@ -136,3 +136,15 @@ func.func @vector_by_group(%e: !e) -> tensor<4xi32> {
   %y = tile.expand_groups %e, %e : !e, !e -> tensor<4xi32>
   return %y : tensor<4xi32>
 }
+
+// CHECK-LABEL: @a_value_joins_the_epilogue_that_loads_its_input
+// CHECK: %[[BOTH:.*]]:2 = tile.fused_gemm
+// CHECK-NOT: tile.elementwise
+// CHECK: return %[[BOTH]]#0, %[[BOTH]]#1
+func.func @a_value_joins_the_epilogue_that_loads_its_input(%x: tensor<8x16xf16>, %w: tensor<1x16x32xf16>, %ends: tensor<1xi32>,
+    %saved: tensor<8x32xf32>) -> (tensor<8x32xf32>, tensor<8x32xf32>) {
+  %acc = tile.grouped_gemm %x, %w, %ends : (tensor<8x16xf16>, tensor<1x16x32xf16>, tensor<1xi32>) -> tensor<8x32xf32>
+  %scaled = arith.mulf %acc, %saved : tensor<8x32xf32>
+  %active = tile.silu %saved : tensor<8x32xf32>
+  return %scaled, %active : tensor<8x32xf32>, tensor<8x32xf32>
+}

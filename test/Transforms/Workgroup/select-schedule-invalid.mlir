@@ -74,7 +74,7 @@ func.func @half_a_warpgroup(%x: tensor<?x256xf16>, %w: tensor<4x256x256xf16>, %e
 // -----
 
 func.func @tall_wgmma(%x: tensor<?x256xf16>, %w: tensor<4x256x256xf16>, %ends: tensor<4xi32>) -> tensor<?x256xf32> attributes {tile.target = "sm_90a"} {
-  // expected-error @+1 {{'wgmma' needs a multiple of 16 rows up to 256, found 512}}
+  // expected-error @+1 {{a multiple of 16 rows up to 256, found 1x4 warps and 512}}
   %y = tile.grouped_gemm %x, %w, %ends {schedule = #tile.schedule<mma = "wgmma", tile = [512, 64, 64]>}
       : (tensor<?x256xf16>, tensor<4x256x256xf16>, tensor<4xi32>) -> tensor<?x256xf32>
   return %y : tensor<?x256xf32>

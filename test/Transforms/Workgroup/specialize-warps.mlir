@@ -15,7 +15,7 @@
 // CHECK: scf.for %[[K:.*]] = {{.*}} to %c384
 // CHECK-NEXT: tile.wait {{.*}} {ahead = 1 : i32}
 // CHECK-NEXT: %[[LATER:.*]] = arith.addi %[[K]], %c128
-// CHECK-NEXT: tile.acquire
+// CHECK-NEXT: tile.acquire {{.*}} {behind, free}
 // CHECK-NEXT: tile.copy %arg0[%c0, %[[LATER]]]
 // CHECK-NEXT: tile.commit
 // CHECK-NEXT: tile.mma
@@ -58,6 +58,29 @@ func.func @loads_are_in_flight_during_the_product(%x: !matrix, %y: memref<64x64x
     %total = scf.for %k = %c0 to %c512 step %c64 iter_args(%sums = %start) -> !sums {
       %a = tile.alloc : !buffer
       tile.copy %x[%c0, %k] to %a : !matrix to !buffer
+      %next = tile.mma %a, %a, %sums : !buffer, !buffer, !sums
+      scf.yield %next : !sums
+    }
+    tile.store %total to %y[%c0, %c0] : !sums to memref<64x64xf32>
+  }
+  return
+}
+
+// CHECK-LABEL: @a_long_loop_of_short_steps_goes_round_the_ring_at_once
+// CHECK: tile.commit
+// CHECK: scf.for {{.*}} step %c128
+// CHECK-COUNT-2: tile.mma
+// CHECK-NOT: tile.mma
+// CHECK: scf.for {{.*}} step %c64
+func.func @a_long_loop_of_short_steps_goes_round_the_ring_at_once(%x: memref<64x?xf16>, %y: memref<64x64xf32>, %depth: index) attributes {tile.target = "gfx942"} {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  tile.launch %c64 attributes {schedule = #tile.schedule<stages = 2>} {
+  ^bb0(%block: index):
+    %start = tile.load %y[%c0, %c0] : memref<64x64xf32> to !sums
+    %total = scf.for %k = %c0 to %depth step %c64 iter_args(%sums = %start) -> !sums {
+      %a = tile.alloc : !buffer
+      tile.copy %x[%c0, %k] to %a : memref<64x?xf16> to !buffer
       %next = tile.mma %a, %a, %sums : !buffer, !buffer, !sums
       scf.yield %next : !sums
     }

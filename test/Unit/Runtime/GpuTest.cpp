@@ -5,6 +5,7 @@
 #include "Fixtures.h"
 #include "Log.h"
 
+#include <set>
 #include <thread>
 
 using namespace mlir::tile::runtime;
@@ -36,6 +37,25 @@ TEST(Cuda, KnowsWhatItRuns) {
   EXPECT_FALSE(ampere.canRun("sm_90a"));
   EXPECT_FALSE(hopper.canRun("gfx942"));
   EXPECT_TRUE(failsWith([] { getGpu(Vendor::Nvidia, 2); }, "cuDeviceGet failed: error 101"));
+}
+
+TEST(Cuda, KernelsThatMayOverlapNeverShareACounter) {
+  Gpu &gpu = getGpu(Vendor::Nvidia, 0);
+  auto side = reinterpret_cast<Stream>(77), capturing = reinterpret_cast<Stream>(2);
+  std::set counters{gpu.counter(nullptr), gpu.counter(side), gpu.counter(capturing),
+                    gpu.counter(capturing)};
+  EXPECT_EQ(counters.size(), 4);
+  EXPECT_TRUE(counters.contains(gpu.counter(side)));
+  for (DeviceAddress counter : counters) {
+    std::array<std::byte, 4> value{std::byte(1)};
+    gpu.copyOut(value, counter);
+    EXPECT_EQ(value, decltype(value){});
+  }
+
+  DeviceAddress last = 1;
+  for (int capture = 0; capture < 1 << 18; ++capture)
+    last = gpu.counter(capturing);
+  EXPECT_EQ(last, 0);
 }
 
 TEST(Cuda, LaunchesFromAnyThreadOnAnyGpu) {
