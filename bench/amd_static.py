@@ -170,9 +170,7 @@ def main() -> None:
     given = parser.parse_args()
 
     print(f"Each cell is Tile / Triton {triton.__version__}.\n")
-    print(
-        "| Chip, type, weights, tile | Instructions per MFMA | LDS cycles per MFMA | VGPRs | Scratch |"
-    )
+    print("| Product and tile | Instructions per MFMA | LDS cycles per MFMA | VGPRs | Scratch |")
     print("|---|---|---|---|---|")
     shapes = [((64, 64, 64), (2, 2)), ((128, 128, 64), (2, 2)), ((256, 128, 64), (4, 2))]
     shapes.append(((256, 256, 64), (2, 4)))

@@ -54,7 +54,7 @@ throughFiles(StringRef input, Location location,
 std::optional<std::string> mlir::tile::findPtxas() {
   std::string toolkit =
       llvm::sys::Process::GetEnv("CUDA_HOME").value_or("/usr/local/cuda") + "/bin";
-  for (SmallVector<StringRef, 1> folders :
+  for (const SmallVector<StringRef, 1> &folders :
        {SmallVector<StringRef, 1>{toolkit}, SmallVector<StringRef, 1>()})
     if (llvm::ErrorOr<std::string> path = llvm::sys::findProgramByName("ptxas", folders))
       return *path;

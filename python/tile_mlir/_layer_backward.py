@@ -50,7 +50,7 @@ def backward(layer: Layer, wanted: Gradients, transposed: tuple[bool, bool]) -> 
     value = layer.activation.value
     d_parts = [f.map(partial(d_part, i), *inputs, element=element) for i in range(len(parts))]
     terms = f.map(lambda dh, _, *parts: dh * value(*parts), *inputs, element=element)
-    weighted = f.map(lambda weight, *parts: weight * value(*parts), *inputs[1:], element=element)
+    weighted = f.map(lambda _, weight, *parts: weight * value(*parts), *inputs, element=element)
     d_pre = f.interleave(d_parts) if layer.gate == "interleaved" else f.concat(d_parts)
 
     # A sum along a row is a product with ones.

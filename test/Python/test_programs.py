@@ -5,11 +5,23 @@ from common import tile_run
 from tile_mlir import _programs
 from tile_mlir._activations import ACTIVATIONS, clamped_swiglu
 from tile_mlir._layer import Layer
+from tile_mlir._layer_backward import Gradients, backward
 from tile_mlir._programs import Elements
 
 
 def layer(gate="concatenated", activation=ACTIVATIONS["silu"], bias=None, fp8=None, sizes=(72, 40)):
     return Layer(5, 2, *sizes, activation, gate, "bf16", "i64", "f32", bias, bias, fp8)
+
+
+def gradients(layer, transposed=(False, False)):
+    return backward(layer, Gradients(*(name != "ids" for name in Gradients._fields)), transposed)
+
+
+def backward_shapes(first_saved):
+    """Of 37 tokens with two slots each."""
+    shapes = {0: "37x72", 3: "37x2", 4: "37x2"}
+    shapes |= dict(enumerate(["74x80", "74", "5", "37x2", "74", "37x72"], first_saved))
+    return ["--groups=20,0,1,40,13", *(f"--shape={i}:{shape}" for i, shape in shapes.items())]
 
 
 CASES = {
@@ -43,6 +55,11 @@ CASES = {
         ["--shape=0:37x72", "--place=1:transpose", "--place=2:transpose"],
     ),
     "ungated": (layer(None, ACTIVATIONS["gelu"]).forward(saves=True), ["--shape=0:1x72"]),
+    "layer_backward": (gradients(layer()), backward_shapes(5)),
+    "gpt_oss_backward": (
+        gradients(layer("interleaved", clamped_swiglu(1.7, 0.5), "bf16"), (True, True)),
+        backward_shapes(7),
+    ),
     "silu_backward": (_programs.silu_backward("bf16", 1), []),
     "silu_and_mul_backward": (_programs.silu_and_mul_backward("f16", 72), []),
     "silu": (_programs.silu("bf16", 1), ["--shape=0:4099"]),

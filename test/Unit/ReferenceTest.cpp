@@ -40,7 +40,8 @@ ReferenceTensor ends(const std::vector<int32_t> &values) {
 template <typename T = float>
 std::vector<T> valuesOf(const ReferenceTensor &tensor) {
   const auto *first = reinterpret_cast<const T *>(tensor.bytes.data());
-  return {first, first + tensor.bytes.size() / sizeof(T)};
+  size_t count = tensor.bytes.size() / sizeof(T);
+  return {first, first + count};
 }
 
 /// The parameter says whether to fuse first.

@@ -111,7 +111,8 @@ static SmallVector<Value> termsOf(Value sum) {
   return terms;
 }
 
-/// Later steps need the bytes that follow. Neither `nvgpu` nor LLVM can ask L2 to fetch them too.
+/// A few producer warps issue every copy, so each instruction counts. Neither `nvgpu` nor LLVM has
+/// the form that takes its mask as a predicate, or asks L2 for the bytes of the next step.
 void HopperEmitter::copyAsync(const GlobalAddress &source, Int destination, VectorType type) {
   int64_t elementBytes = bytesOf(type.getElementType()),
           bytes = type.getNumElements() * elementBytes;
