@@ -6,6 +6,7 @@
 #include "tile/Compiler/Pipeline.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/IR/Threading.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -36,6 +37,25 @@ static LogicalResult specialize(func::FuncOp function, const runtime::Specializa
                         StridedLayoutAttr::get(function.getContext(), 0, strides));
   }
   return success();
+}
+
+/// Moves the kernel of each launch to a module of its own, with a copy of what the kernels share.
+static SmallVector<gpu::GPUModuleOp> separateKernels(gpu::GPUModuleOp kernels,
+                                                     MutableArrayRef<runtime::Launch> launches) {
+  if (launches.empty())
+    return {};
+  SymbolTable symbols(kernels);
+  llvm::MapVector<Operation *, int> places;
+  for (runtime::Launch &launch : launches)
+    launch.module = places.try_emplace(symbols.lookup(launch.kernel), places.size()).first->second;
+  for (Operation *kernel : places.keys())
+    kernel->remove();
+  OpBuilder builder(kernels);
+  return llvm::map_to_vector(places.keys(), [&](Operation *kernel) {
+    auto part = cast<gpu::GPUModuleOp>(builder.clone(*kernels));
+    part.getBody()->push_back(kernel);
+    return part;
+  });
 }
 
 namespace {
@@ -143,8 +163,19 @@ FailureOr<runtime::Artifact> mlir::tile::compile(ModuleOp source, const CompileO
     return emitError(source.getLoc())
            << "expected a code format of " << options.target << ", found the other vendor's";
 
+  SmallVector<std::pair<gpu::GPUModuleOp, std::string *>> jobs;
   for (auto [entry, kernels] : llvm::zip_equal(compilation.entries, compilation.kernels)) {
-    FailureOr<std::unique_ptr<DeviceModule>> device = compilation.translate(kernels);
+    runtime::Variant &variant = entry.variants.front();
+    SmallVector<gpu::GPUModuleOp> parts = format == CodeFormat::Bitcode
+                                              ? SmallVector<gpu::GPUModuleOp>{kernels}
+                                              : separateKernels(kernels, variant.launches);
+    variant.format = format;
+    variant.modules.resize(parts.size());
+    for (auto [part, code] : llvm::zip_equal(parts, variant.modules))
+      jobs.emplace_back(part, &code);
+  }
+  auto generate = [&](std::pair<gpu::GPUModuleOp, std::string *> job) {
+    FailureOr<std::unique_ptr<DeviceModule>> device = compilation.translate(job.first);
     if (failed(device))
       return failure();
     FailureOr<std::string> code = format == CodeFormat::Bitcode ? (*device)->bitcode()
@@ -152,9 +183,11 @@ FailureOr<runtime::Artifact> mlir::tile::compile(ModuleOp source, const CompileO
                                                                 : (*device)->binary();
     if (failed(code))
       return failure();
-    entry.variants.front().format = format;
-    entry.variants.front().code = std::move(*code);
-  }
+    *job.second = std::move(*code);
+    return success();
+  };
+  if (failed(failableParallelForEach(source.getContext(), jobs, generate)))
+    return failure();
   return runtime::Artifact{options.target, std::move(compilation.entries)};
 }
 

@@ -256,10 +256,11 @@ private:
 
 class CudaCode final : public LoadedCode {
 public:
-  CudaCode(const CudaGpu &gpu, Handle module, std::vector<Launch> launches)
+  CudaCode(const CudaGpu &gpu, std::span<const Handle> modules, std::vector<Launch> launches)
       : gpu(gpu), launches(std::move(launches)) {
     for (const Launch &launch : this->launches) {
-      gpu.cuda.moduleGetFunction(&functions.emplace_back(), module, launch.kernel.c_str());
+      gpu.cuda.moduleGetFunction(&functions.emplace_back(), modules[launch.module],
+                                 launch.kernel.c_str());
       gpu.cuda.functionSetAttribute(functions.back(), MaxDynamicSharedBytes, launch.sharedBytes);
     }
   }
@@ -298,14 +299,13 @@ std::unique_ptr<LoadedCode> CudaGpu::load(const Variant &variant) {
   std::array<char, 8192> log{};
   std::array options = {ErrorLogBuffer, ErrorLogBufferBytes};
   std::array<void *, 2> values = {log.data(), reinterpret_cast<void *>(log.size() - 1)};
-  Handle module = nullptr;
-  // A function without kernels has no code.
-  if (!variant.launches.empty())
-    if (int status = cuda.moduleLoad.unchecked(&module, variant.code.c_str(), options.size(),
-                                               options.data(), values.data()))
+  std::vector<Handle> modules;
+  for (const std::string &code : variant.modules)
+    if (int status = cuda.moduleLoad.unchecked(&modules.emplace_back(), code.c_str(),
+                                               options.size(), options.data(), values.data()))
       fail(name(), " cannot load the ", formatName(variant.format), ": ", cuda.explain(status),
            log[0] ? "\n" : "", log.data());
-  return std::make_unique<CudaCode>(*this, module, variant.launches);
+  return std::make_unique<CudaCode>(*this, modules, variant.launches);
 }
 
 int runtime::countCudaGpus() {

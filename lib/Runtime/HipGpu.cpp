@@ -141,15 +141,14 @@ private:
 class HipCode final : public LoadedCode {
 public:
   HipCode(const HipGpu &gpu, const Variant &variant) : gpu(gpu), launches(variant.launches) {
-    // A function without kernels has no code.
-    if (launches.empty())
-      return;
-    // HIP may go on reading the image for as long as the module is loaded, which is for good.
-    auto *image = new std::string(variant.code);
-    Handle module = nullptr;
-    gpu.hip.moduleLoad(&module, image->data());
+    // HIP may go on reading an image for as long as its module is loaded, which is for good.
+    auto *images = new std::vector<std::string>(variant.modules);
+    std::vector<Handle> modules;
+    for (std::string &image : *images)
+      gpu.hip.moduleLoad(&modules.emplace_back(), image.data());
     for (const Launch &launch : launches)
-      gpu.hip.moduleGetFunction(&functions.emplace_back(), module, launch.kernel.c_str());
+      gpu.hip.moduleGetFunction(&functions.emplace_back(), modules[launch.module],
+                                launch.kernel.c_str());
   }
 
   void launch(size_t index, uint32_t blocks, std::span<void *> parameters, Stream stream) override {

@@ -69,7 +69,7 @@ static void from_json(const json &in, Parameter &parameter) {
     parameter = in.get<ScalarParameter>();
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, kernel, blocks, threads, cluster, sharedBytes,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, kernel, module, blocks, threads, cluster, sharedBytes,
                                    startsEarly, parameters)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, placements, scalars, checks, preferences, resultShapes,
                                    workspaceBytes, launches, groupEnds, format)
@@ -113,8 +113,11 @@ static uint64_t takeNumber(std::string_view &bytes) {
 std::string runtime::serialize(const Artifact &artifact) {
   std::string body = oneLine(artifact) + '\n';
   for (const Entry &entry : artifact.entries)
-    for (const Variant &variant : entry.variants)
-      body += std::to_string(variant.code.size()) + '\n' + variant.code;
+    for (const Variant &variant : entry.variants) {
+      body += std::to_string(variant.modules.size()) + '\n';
+      for (const std::string &code : variant.modules)
+        body += std::to_string(code.size()) + '\n' + code;
+    }
   return std::string(kMagic) + std::to_string(kArtifactVersion) + '\n' + digest(body) + '\n' + body;
 }
 
@@ -138,7 +141,8 @@ Artifact runtime::deserializeArtifact(std::string_view bytes) {
   }
   for (Entry &entry : artifact.entries)
     for (Variant &variant : entry.variants)
-      variant.code = take(bytes, takeNumber(bytes));
+      for (uint64_t count = takeNumber(bytes); count > 0; --count)
+        variant.modules.emplace_back(take(bytes, takeNumber(bytes)));
   validate(artifact);
   return artifact;
 }

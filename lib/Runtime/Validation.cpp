@@ -76,6 +76,7 @@ private:
 
   void check(const Launch &launch) const {
     checkIds({launch.blocks});
+    require(isBelow(launch.module, variant.modules.size()), "a module for each kernel");
     require(launch.threads > 0 && launch.cluster > 0 && launch.sharedBytes >= 0,
             "a launch with threads");
     for (const Parameter &parameter : launch.parameters)

@@ -117,11 +117,14 @@ static void collectDiagnostic(const DiagnosticInfo *diagnostic, void *problems) 
 sim::Program::Program(const runtime::Variant &variant, const Chip &chip) : jit(createJit()) {
   if (variant.format != runtime::CodeFormat::Bitcode)
     fault("the simulator runs LLVM bitcode, but the code was compiled for a GPU");
+  if (variant.modules.size() != 1)
+    fault("the simulator runs one module, but the code has {0}", variant.modules.size());
   jit->getExecutionSession().setErrorReporter(
       [this](Error error) { problems += toString(std::move(error)); });
   auto context = std::make_unique<LLVMContext>();
   context->setDiagnosticHandlerCallBack(collectDiagnostic, &problems);
-  auto module = check(parseBitcodeFile(MemoryBufferRef(variant.code, "kernels"), *context));
+  auto module =
+      check(parseBitcodeFile(MemoryBufferRef(variant.modules.front(), "kernels"), *context));
   const Triple &triple = module->getTargetTriple();
   if (chip.vendor == Vendor::Nvidia ? !triple.isNVPTX() : !triple.isAMDGCN())
     fault("a simulated {0} cannot run code for '{1}'", chip.name, triple.str());

@@ -127,6 +127,9 @@ using Parameter = std::variant<ScalarParameter, TensorMap>;
 
 struct Launch {
   std::string kernel;
+  /// Which of the variant's modules holds it.
+  int module = 0;
+
   /// The one-dimensional grid. Nothing is launched when it is zero.
   ScalarId blocks = 0;
   int threads = 0;
@@ -165,7 +168,8 @@ struct Variant {
   /// them.
   std::vector<std::pair<int, ScalarId>> groupEnds;
   CodeFormat format = CodeFormat::Ptx;
-  std::string code;
+  /// Device code. Kernels in different modules can be compiled at the same time.
+  std::vector<std::string> modules;
   bool operator==(const Variant &) const = default;
 };
 

@@ -26,7 +26,7 @@ struct ExecutableTest : testing::Test {
       Variant variant = sampleVariant();
       variant.placements = request.placements;
       variant.launches[0].parameters.pop_back();
-      variant.code = std::to_string(++compiles);
+      variant.modules = {std::to_string(++compiles)};
       adjust(variant);
       return variant;
     };
@@ -90,10 +90,10 @@ TEST_F(ExecutableTest, NamesTheBadArgument) {
 TEST_F(ExecutableTest, TakesTheStrongestRightVariant) {
   Variant strided = sampleVariant();
   strided.placements = {{false, -1, 2, 2}};
-  strided.code = "strided";
+  strided.modules = {"strided"};
   Variant rows = strided;
   rows.placements = {{false, 1, 16, 16}};
-  rows.code = "rows";
+  rows.modules = {"rows"};
   Executable executable(device, sampleEntry({strided, rows}));
   EXPECT_EQ(callSample(executable, {{8, 8}}), "rows");
   EXPECT_EQ(callSample(executable, {{8, 8}, {1, 8}}), "strided");

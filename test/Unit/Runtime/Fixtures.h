@@ -45,7 +45,7 @@ inline Variant sampleVariant() {
                        .sharedBytes = 100000,
                        .parameters = {ScalarParameter{Rows, 4}, ScalarParameter{Out, 8},
                                       TensorMap{2, In, {Columns, Rows}, {Pitch}, {64, 32}, 128}}}};
-  variant.code = "code";
+  variant.modules = {"code"};
   return variant;
 }
 
@@ -69,7 +69,7 @@ inline const std::string &callSample(Executable &executable, const Tensor &tenso
   TensorView view = tensor.view();
   Call call(executable, {&view, 1});
   call.launch({&kResult, 1}, kWorkspace, stream);
-  return call.variant().code;
+  return call.variant().modules.front();
 }
 
 /// Its memory is the host's, and its kernels are `onLaunch`.

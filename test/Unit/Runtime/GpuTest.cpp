@@ -105,7 +105,7 @@ TEST(Cuda, EncodesAMapOnceUntilItChanges) {
 
 TEST(Cuda, ShowsTheJitLog) {
   Variant variant = sampleVariant();
-  variant.code = "bad";
+  variant.modules = {"bad"};
   EXPECT_TRUE(failsWith([&] { getGpu(Vendor::Nvidia, 0).load(variant); },
                         "cannot load the ptx: error 218\nline 1: syntax error"));
 }
@@ -134,7 +134,7 @@ TEST(Hip, LaunchesAndRestoresTheCurrentGpu) {
   variant.format = CodeFormat::Hsaco;
   variant.launches[0].parameters.pop_back();
   EXPECT_TRUE(failsWith([&] { gpu.load(variant); }, "hipModuleLoadData failed: device kernel"));
-  variant.code = "\177ELF";
+  variant.modules = {"\177ELF"};
   Executable executable(gpu, sampleEntry({variant}));
   callSample(executable, {{1, 8}});
   takeHipLog();

@@ -8,7 +8,8 @@ using namespace mlir::tile::runtime::fixtures;
 static Artifact sampleArtifact() {
   Variant other = sampleVariant();
   other.format = CodeFormat::Hsaco;
-  other.code = std::string("\n\0\xff", 3);
+  other.modules = {"", std::string("\n\0\xff", 3)};
+  other.launches[0].module = 1;
   other.groupEnds = {{0, Rows}};
   other.preferences = {Few};
   other.launches[0].startsEarly = true;

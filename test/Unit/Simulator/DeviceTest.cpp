@@ -221,8 +221,9 @@ TEST(Simulator, RefusesBadTargetsCodeAndAddresses) {
   EXPECT_TRUE(failsWith([] { sim::createSimulator("sm_70"); }, {"'sm_70'", "sm_80"}));
   Rig rig("sm_80");
   auto load = [&](runtime::CodeFormat format, std::string code) {
-    return
-        [=, &rig] { rig.device->load({.launches = {rig.launch}, .format = format, .code = code}); };
+    return [=, &rig] {
+      rig.device->load({.launches = {rig.launch}, .format = format, .modules = {code}});
+    };
   };
   using enum runtime::CodeFormat;
   EXPECT_TRUE(failsWith(load(Ptx, ""), {"runs LLVM bitcode"}));

@@ -66,7 +66,7 @@ Rig::Rig(std::string target, int threads, int sharedBytes)
 std::unique_ptr<runtime::LoadedCode> Rig::load(const std::string &module) {
   return device->load({.launches = {launch},
                        .format = runtime::CodeFormat::Bitcode,
-                       .code = assemble(module, target)});
+                       .modules = {assemble(module, target)}});
 }
 
 Words Rig::run(const std::string &body) {
