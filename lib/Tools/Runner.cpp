@@ -62,6 +62,14 @@ static double toleranceOfRoundings(func::FuncOp function) {
   return tolerance;
 }
 
+/// A GPU's matrix units keep fewer bits than f32 while they add up a step of fp8 products.
+static double toleranceOfMatrixUnits(func::FuncOp function) {
+  return llvm::any_of(function.getArgumentTypes(),
+                      [](Type type) { return getElementTypeOrSelf(type).isFloat(8); })
+             ? 0x1p-7
+             : 0;
+}
+
 /// Leaves every file, or none.
 static void writeOutputs(ArrayRef<std::string> paths, ArrayRef<ReferenceTensor> results) {
   std::vector<std::unique_ptr<llvm::ToolOutputFile>> files;
@@ -201,7 +209,8 @@ void Runner::check(func::FuncOp function, const Inputs &inputs, ArrayRef<Referen
   std::vector<ReferenceTensor> expected = reference(function, inputs);
   for (auto [index, found, wanted] : llvm::enumerate(results, expected)) {
     double tolerance = options.tolerance.value_or(
-        std::max(defaultTolerance(wanted.type.element), toleranceOfRoundings(function)));
+        std::max({defaultTolerance(wanted.type.element), toleranceOfRoundings(function),
+                  gpu ? toleranceOfMatrixUnits(function) : 0}));
     Comparison comparison = compareTensors(found, wanted, tolerance);
     outs() << formatv("result {0}: relative error {1:e1}, {2}\n", index, comparison.relativeError,
                       comparison.mismatch.empty() ? "ok" : "WRONG");

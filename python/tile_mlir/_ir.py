@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 DYNAMIC = -1
+SCALE_BLOCK = 128
 
 
 def blocks(size: int) -> int:
     """The block scales along a dimension."""
-    return -(-size // 128)
+    return -(-size // SCALE_BLOCK)
 
 
 class Type(NamedTuple):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ._activations import Activation
-from ._ir import DYNAMIC, Function, Value, blocks
+from ._ir import DYNAMIC, SCALE_BLOCK, Function, Value, blocks
 
 
 class Arguments(NamedTuple):
@@ -59,17 +59,30 @@ class Layer:
             self._bias(f, "down_bias", self.down_bias, self.hidden),
         )
 
-    def forward(self, saves: bool = False) -> Function:
-        """With `saves`, it also returns the pre-activation, gate first, and the routing."""
+    def forward(self, saves: bool = False, combines: bool = True) -> Function:
+        """With `saves`, it also returns the pre-activation, gate first, and the routing.
+
+        Without `combines` it stops early, and returns the first two arguments of `combine`.
+        """
         f = Function("moe")
         x, gate_up, down, ids, weights, gate_up_bias, down_bias = self.arguments(f)
         rows, ends, positions, _ = routing = f.route(ids, self.experts)
         first = self._project(f, x, gate_up, ends, rows)
-        parts = self.split(f, f.add_by_group(first, gate_up_bias, ends))
+        first = f.add_by_group(first, gate_up_bias, ends)
+        if (
+            self.fp8
+            and self.gate
+            and (self.gate == "interleaved" or self.intermediate % SCALE_BLOCK)
+        ):
+            # Gate and up share blocks of scales, so the whole product goes through memory.
+            first = f.round(first, self.element)
+        parts = self.split(f, first)
         active = f.map(self.activation.value, *parts, element="f32" if self.fp8 else self.element)
         saved = [f.concat([f.round(p, self.element) for p in parts]), *routing] if saves else []
         second = self._project(f, active, down, ends)
         outputs = f.round(f.add_by_group(second, down_bias, ends), self.element)
+        if not combines:
+            return f.returns(outputs, positions)
         return f.returns(f.round(f.combine(outputs, positions, weights), self.element), *saved)
 
     def _bias(self, f: Function, name: str, element: str | None, columns: int) -> Value | None:
@@ -87,3 +100,14 @@ class Layer:
             name = f"{weights.name.removeprefix('%')}_scale"
             scales.append(f.argument(name, "f32", self.experts, *map(blocks, weights.shape[1:])))
         return f.grouped_gemm(lhs, weights, ends, *scales, transpose_b=True)
+
+
+def combine(element: str, hidden: int, top_k: int, weights: str) -> Function:
+    """The last step of a layer."""
+    f = Function("moe")
+    total = f.combine(
+        f.argument("outputs", element, DYNAMIC, hidden),
+        f.argument("positions", "i32", DYNAMIC, top_k),
+        f.argument("weights", weights, DYNAMIC, top_k),
+    )
+    return f.returns(f.round(total, element))

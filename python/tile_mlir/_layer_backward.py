@@ -1,5 +1,6 @@
 """The program of an expert layer's gradients. examples/moe_backward.mlir explains the formulas."""
 
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -7,23 +8,38 @@ from ._ir import DYNAMIC, Function, Scalar, Value
 from ._layer import Layer
 
 
-class Gradients(NamedTuple):
-    """Which of the layer's arguments want one."""
+class Step(NamedTuple):
+    """One program of the backward pass. A gradient goes by the name of its argument."""
 
-    x: bool
-    gate_up: bool
-    down: bool
-    ids: bool
-    weights: bool
-    gate_up_bias: bool
-    down_bias: bool
+    results: tuple[str, ...]
+    # A result of the first step that it reads: "d_pre" or "weighted".
+    given: str | None = None
 
 
-def backward(layer: Layer, wanted: Gradients, transposed: tuple[bool, bool]) -> Function:
-    """Takes the layer's arguments, what `forward` saves, and the output's gradient.
+_LATER_STEPS = [
+    Step(("x",), "d_pre"),
+    Step(("gate_up", "gate_up_bias"), "d_pre"),
+    Step(("down",), "weighted"),
+]
 
-    Returns the wanted gradients. Those of the two weights have their last dimensions swapped where
-    `transposed` says so. The compiler drops whatever is not returned.
+
+def steps(wanted: Collection[str]) -> Iterator[Step]:
+    """In this order the large temporaries are gone before the weights' gradients are allocated."""
+    later = [
+        Step(results, step.given)
+        for step in _LATER_STEPS
+        if (results := tuple(name for name in step.results if name in wanted))
+    ]
+    needed = {*wanted, *(step.given for step in later)}
+    yield Step(tuple(n for n in ("d_pre", "weighted", "weights", "down_bias") if n in needed))
+    yield from later
+
+
+def backward(layer: Layer, step: Step, transposed: tuple[bool, bool]) -> Function:
+    """Takes the layer's arguments, what `forward` saves, the output's gradient, and `step.given`.
+
+    The gradients of the two weights have their last dimensions swapped where `transposed` says so.
+    The compiler drops whatever is not returned.
     """
     f, element, inner = Function("moe_backward"), layer.element, layer.intermediate
     x, gate_up, down, _, weights, gate_up_bias, down_bias = layer.arguments(f)
@@ -52,6 +68,10 @@ def backward(layer: Layer, wanted: Gradients, transposed: tuple[bool, bool]) -> 
     terms = f.map(lambda dh, _, *parts: dh * value(*parts), *inputs, element=element)
     weighted = f.map(lambda _, weight, *parts: weight * value(*parts), *inputs, element=element)
     d_pre = f.interleave(d_parts) if layer.gate == "interleaved" else f.concat(d_parts)
+    if step.given == "d_pre":
+        d_pre = f.argument("d_pre", element, DYNAMIC, layer.width)
+    elif step.given == "weighted":
+        weighted = f.argument("weighted", element, DYNAMIC, inner)
 
     # A sum along a row is a product with ones.
     d_slots = f.grouped_gemm(
@@ -66,15 +86,15 @@ def backward(layer: Layer, wanted: Gradients, transposed: tuple[bool, bool]) -> 
 
     weight_row = f.transpose(f.map(lambda weight: weight, sorted_weights, element=element))
     found = {
+        "d_pre": d_pre,
+        "weighted": weighted,
         "weights": f.reshape_like(d_weights, weights),
         "down": of_weights(dy, weighted, transposed[1]),
         "down_bias": of_bias(down_bias, weight_row, dy),
         "gate_up": of_weights(d_pre, f.gather_rows(x, rows), transposed[0]),
         "gate_up_bias": of_bias(gate_up_bias, f.ones(element, [1, f.size(rows, 0)]), d_pre),
-        # Last, so that its large temporary reuses the memory of the others.
         "x": f.round(
             f.combine(f.round(f.grouped_gemm(d_pre, gate_up, ends), element), positions), element
         ),
     }
-    results = (found[name] for name, is_wanted in wanted._asdict().items() if is_wanted)
-    return f.returns(*filter(None, results))
+    return f.returns(*filter(None, (found[name] for name in step.results)))

@@ -10,9 +10,9 @@ from torch import Tensor, is_autocast_enabled
 from . import _torch_calls
 from ._activations import ACTIVATIONS, clamped_swiglu
 from ._ir import Function
-from ._layer import Layer
-from ._layer_backward import Gradients, backward
-from ._native import Error, ModuleFamily
+from ._layer import Layer, combine
+from ._layer_backward import Step, backward, steps
+from ._native import Error
 from ._torch_calls import (
     FP8,
     INDICES,
@@ -25,6 +25,8 @@ from ._torch_calls import (
 )
 
 _GATES = ("concatenated", "interleaved", None)
+# From this size a second launch call is worth it, to free the hidden rows before the result exists.
+_LARGE_INPUT_BYTES = 32 << 20
 
 
 def moe(
@@ -61,7 +63,7 @@ def moe(
     tensors = (x, gate_up, down, ids, weights, gate_up_bias, down_bias, gate_up_scale, down_scale)
     options = (gate, activation, alpha, limit)
     if is_plain_eager(*tensors):
-        return _torch_calls.caller.dispatch(_forward, options, *tensors)
+        return _run_moe(options, tensors)
     trains = torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
     if trains and gate_up_scale is None and down_scale is None:
         return _moe_saving_op(*tensors[:-2], *options)[0]
@@ -123,20 +125,36 @@ def _forward(*arguments: Any) -> Function:
 
 
 @family
+def _slot_outputs(*arguments: Any) -> Function:
+    return _describe(*arguments).forward(combines=False)
+
+
+@family
+def _combine(outputs: Tensor, positions: Tensor, weights: Tensor) -> Function:
+    types = element("moe", "x", outputs.dtype), element("moe", "weights", weights.dtype)
+    return combine(types[0], outputs.shape[1], positions.shape[1], types[1])
+
+
+def _run_moe(options: tuple[object, ...], tensors: Sequence[Any]) -> Tensor:
+    dispatch = _torch_calls.caller.dispatch
+    if tensors[0].nbytes < _LARGE_INPUT_BYTES:
+        return dispatch(_forward, options, *tensors)
+    return dispatch(_combine, (), *dispatch(_slot_outputs, options, *tensors), tensors[4])
+
+
+@family
 def _saving_forward(*arguments: Any) -> Function:
     return _describe(*arguments).forward(saves=True)
 
 
 @family
-def _backward(wanted: Gradients, transposed: tuple[bool, bool], *arguments: Any) -> Function:
-    return backward(_describe(*arguments[: len(_OPTIONS) + len(_TENSORS)]), wanted, transposed)
+def _backward(step: Step, transposed: tuple[bool, bool], *arguments: Any) -> Function:
+    return backward(_describe(*arguments[: len(_OPTIONS) + len(_TENSORS)]), step, transposed)
 
 
 # The schemas of the ops, whose functions take the same arguments as one tuple.
-_TENSORS = [
-    *(f"Tensor {name}" for name in ("x", "gate_up", "down", "ids", "weights")),
-    *(f"Tensor? {name}" for name in ("gate_up_bias", "down_bias")),
-]
+_NAMES = ["x", "gate_up", "down", "ids", "weights", "gate_up_bias", "down_bias"]
+_TENSORS = [f"Tensor{'?' if name.endswith('bias') else ''} {name}" for name in _NAMES]
 _SAVED = [f"Tensor {name}" for name in ("pre", "rows", "ends", "positions", "slots")]
 _OPTIONS = ["str? gate", "str activation", "float alpha", "float limit"]
 
@@ -146,14 +164,14 @@ def _define(name: str, parameters: list[str], results: str) -> Any:
     return torch.library.custom_op(f"tile_mlir::{name}", mutates_args=(), schema=schema)
 
 
-def _dispatch(modules: ModuleFamily, arguments: Sequence[Any], *leading: object) -> Any:
-    tensors, options = arguments[: -len(_OPTIONS)], arguments[-len(_OPTIONS) :]
-    return _torch_calls.caller.dispatch(modules, (*leading, *options), *tensors)
+def _split(arguments: tuple[Any, ...]) -> tuple[tuple[object, ...], tuple[Any, ...]]:
+    """The options, and the tensors."""
+    return arguments[-len(_OPTIONS) :], arguments[: -len(_OPTIONS)]
 
 
 @_define("moe", [*_TENSORS, "Tensor? gate_up_scale", "Tensor? down_scale"], "Tensor")
 def _moe_op(*arguments: Any) -> Tensor:
-    return _dispatch(_forward, arguments)
+    return _run_moe(*_split(arguments))
 
 
 @_moe_op.register_fake
@@ -163,7 +181,8 @@ def _(x: Tensor, *_: object) -> Tensor:
 
 @_define("moe_saving", _TENSORS, f"({', '.join(['Tensor out', *_SAVED])})")
 def _moe_saving_op(*arguments: Any) -> Any:
-    return _dispatch(_saving_forward, arguments)
+    options, tensors = _split(arguments)
+    return _torch_calls.caller.dispatch(_saving_forward, options, *tensors)
 
 
 @_moe_saving_op.register_fake
@@ -180,8 +199,20 @@ def _(x: Tensor, gate_up: Tensor, down: Tensor, ids: Tensor, *_: object) -> tupl
     "Tensor[]",
 )
 def _moe_backward_op(wanted: list[bool], transposed: list[bool], *arguments: Any) -> list[Tensor]:
-    found = _dispatch(_backward, arguments, Gradients(*wanted), tuple(transposed))
-    return list(found) if isinstance(found, tuple) else [found]
+    options, tensors = _split(arguments)
+    names = list(compress(_NAMES, wanted))
+    found: dict[str, Tensor] = {}
+    for step in steps(names):
+        if step.given == "weighted":
+            found.pop("d_pre", None)
+        given = [found[step.given]] if step.given else []
+        key = (step, tuple(transposed), *options)
+        results = _torch_calls.caller.dispatch(_backward, key, *tensors, *given)
+        found.update(
+            zip(step.results, results if isinstance(results, tuple) else [results], strict=True)
+        )
+        del given, results
+    return [found[name] for name in names]
 
 
 @_moe_backward_op.register_fake

@@ -83,7 +83,8 @@ def test_layer(tokens, hidden, inner):
     expected = torch.zeros_like(x, dtype=torch.float64)
     for expert in range(len(down)):
         token, slot = torch.where(ids == expert)
-        y = quantized(activate(quantized(x[token]) @ gate_up[expert].T)) @ down[expert].T
+        pre = quantized(x[token]) @ gate_up[expert].T
+        y = quantized(activate(pre.bfloat16().double() if inner % 128 else pre)) @ down[expert].T
         expected.index_add_(0, token, y * weights[token, slot, None])
     # Tensor cores add fp8 products with few bits, which tips a few of the second roundings. Leaving
     # that rounding out would cost 2.7%.

@@ -17,6 +17,16 @@ def test_token_counts(tokens):
     check_layer(*layer_operands(tokens))
 
 
+def test_large_input_frees_the_hidden_rows_before_the_result():
+    x, *others = layer_operands(16384, hidden=1024, inner=512)
+    check_layer(x, *others)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    tile.moe(x, *others)
+    # The slots' outputs are twice the size of x, and their hidden rows once.
+    assert torch.cuda.max_memory_allocated() - before < 3.1 * x.nbytes
+
+
 @pytest.mark.parametrize(
     "sizes",
     [{"hidden": 100, "inner": 37}, {"experts": 2048, "top_k": 10}, {"experts": 1, "top_k": 1}],

@@ -4,8 +4,8 @@ import pytest
 from common import tile_run
 from tile_mlir import _programs
 from tile_mlir._activations import ACTIVATIONS, clamped_swiglu
-from tile_mlir._layer import Layer
-from tile_mlir._layer_backward import Gradients, backward
+from tile_mlir._layer import Layer, combine
+from tile_mlir._layer_backward import backward, steps
 from tile_mlir._programs import Elements
 
 
@@ -13,15 +13,17 @@ def layer(gate="concatenated", activation=ACTIVATIONS["silu"], bias=None, fp8=No
     return Layer(5, 2, *sizes, activation, gate, "bf16", "i64", "f32", bias, bias, fp8)
 
 
-def gradients(layer, transposed=(False, False)):
-    return backward(layer, Gradients(*(name != "ids" for name in Gradients._fields)), transposed)
-
-
-def backward_shapes(first_saved):
-    """Of 37 tokens with two slots each."""
-    shapes = {0: "37x72", 3: "37x2", 4: "37x2"}
-    shapes |= dict(enumerate(["74x80", "74", "5", "37x2", "74", "37x72"], first_saved))
-    return ["--groups=20,0,1,40,13", *(f"--shape={i}:{shape}" for i, shape in shapes.items())]
+def backward_cases(name, layer, transposed):
+    """Each step of the gradients, for 37 tokens with two slots each."""
+    biases = ["gate_up_bias", "down_bias"] if layer.down_bias else []
+    for step in steps(["x", "gate_up", "down", "weights", *biases]):
+        given = {None: [], "d_pre": ["74x80"], "weighted": ["74x40"]}[step.given]
+        shapes = {0: "37x72", 3: "37x2", 4: "37x2"}
+        shapes |= dict(
+            enumerate(["74x80", "74", "5", "37x2", "74", "37x72", *given], 5 + len(biases))
+        )
+        options = ["--groups=20,0,1,40,13", *(f"--shape={i}:{s}" for i, s in shapes.items())]
+        yield f"{name}_{step.results[0]}", (backward(layer, step, transposed), options)
 
 
 CASES = {
@@ -55,10 +57,13 @@ CASES = {
         ["--shape=0:37x72", "--place=1:transpose", "--place=2:transpose"],
     ),
     "ungated": (layer(None, ACTIVATIONS["gelu"]).forward(saves=True), ["--shape=0:1x72"]),
-    "layer_backward": (gradients(layer()), backward_shapes(5)),
-    "gpt_oss_backward": (
-        gradients(layer("interleaved", clamped_swiglu(1.7, 0.5), "bf16"), (True, True)),
-        backward_shapes(7),
+    "slot_outputs": (layer().forward(combines=False), ["--shape=0:37x72"]),
+    "combine": (combine("bf16", 72, 2, "f32"), []),
+    **dict(backward_cases("backward", layer(), (False, False))),
+    **dict(
+        backward_cases(
+            "gpt_oss_backward", layer("interleaved", clamped_swiglu(1.7, 0.5), "bf16"), (True, True)
+        )
     ),
     "silu_backward": (_programs.silu_backward("bf16", 1), []),
     "silu_and_mul_backward": (_programs.silu_and_mul_backward("f16", 72), []),

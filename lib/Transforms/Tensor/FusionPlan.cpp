@@ -16,8 +16,9 @@ namespace {
 
 class Planner {
 public:
-  /// Kernels share outputs within each of `epilogues`.
-  Planner(HostSizes &sizes, const Epilogues &epilogues) : sizes(sizes), epilogues(epilogues) {}
+  /// Kernels share outputs within each of `epilogues`, and `stored` go through memory.
+  Planner(HostSizes &sizes, const Epilogues &epilogues, const DenseSet<Value> &stored)
+      : sizes(sizes), epilogues(epilogues), inMemory(stored) {}
 
   LogicalResult run(Block &block);
 
@@ -293,16 +294,40 @@ DenseSet<Operation *> Planner::findFailedSharing() const {
   return products;
 }
 
+/// The rounded form of a product that `kernel` stores in f32, if nothing else reads the product.
+static Value findRounding(const KernelPlan &kernel) {
+  Value value = kernel.getOutput();
+  if (!value.getDefiningOp<GroupedGemmOp>())
+    return {};
+  while (true) {
+    auto users = llvm::filter_to_vector(value.getUsers(), [](Operation *user) {
+      return !isa<tensor::DimOp>(user) && !isOpTriviallyDead(user);
+    });
+    auto user = users.size() == 1 ? dyn_cast<ElementwiseOp>(users.front()) : nullptr;
+    if (!user || user.getInitScale() || user.getInputs().front() != value ||
+        !user.getInputMap(0).isIdentity())
+      return {};
+    value = user.getResult(0);
+    if (getElementTypeOrSelf(value).isFloat(16))
+      return value;
+  }
+}
+
 FailureOr<FusionPlan> tile::planFusion(func::FuncOp func, HostSizes &sizes) {
   // Whether outputs can share a kernel shows only once the sweep has reached their product. Those
   // that cannot are kept apart in a second sweep, and a third, which shares nothing, cannot fail.
   Epilogues epilogues = findEpilogues(func.front());
+  // A product that joins no reader is better stored once it is rounded, which also takes a sweep.
+  DenseSet<Value> stored;
   for (bool isFirst = true;; isFirst = false) {
-    Planner planner(sizes, epilogues);
+    Planner planner(sizes, epilogues, stored);
     if (failed(planner.run(func.front())))
       return failure();
     DenseSet<Operation *> apart = planner.findFailedSharing();
-    if (apart.empty())
+    for (const KernelPlan &kernel : planner.plan.kernels)
+      if (Value rounded = isFirst ? findRounding(kernel) : nullptr)
+        stored.insert(rounded);
+    if (apart.empty() && (!isFirst || stored.empty()))
       return std::move(planner.plan);
     for (auto [value, product] : Epilogues(epilogues))
       if (!isFirst || apart.contains(product))

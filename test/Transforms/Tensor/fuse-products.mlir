@@ -148,3 +148,16 @@ func.func @a_value_joins_the_epilogue_that_loads_its_input(%x: tensor<8x16xf16>,
   %active = tile.silu %saved : tensor<8x32xf32>
   return %scaled, %active : tensor<8x32xf32>, tensor<8x32xf32>
 }
+
+// The second half starts inside a block of scales, so the product is stored: once it is rounded.
+// CHECK-LABEL: @stored_after_rounding
+// CHECK: tile.fused_gemm {{.*}} outs(%{{.*}} : tensor<4x128xbf16>)
+// CHECK: tile.elementwise
+func.func @stored_after_rounding(%x: tensor<4x128xf8E4M3FN>, %w: tensor<2x128x128xf8E4M3FN>, %e: !e, %xs: tensor<4x1xf32>, %ws: tensor<2x1x1xf32>) -> tensor<4x64xbf16> {
+  %acc = tile.grouped_gemm %x, %w, %e, %xs, %ws : (tensor<4x128xf8E4M3FN>, tensor<2x128x128xf8E4M3FN>, !e, tensor<4x1xf32>, tensor<2x1x1xf32>) -> tensor<4x128xf32>
+  %rounded = arith.truncf %acc : tensor<4x128xf32> to tensor<4x128xbf16>
+  %gate = tensor.extract_slice %rounded[0, 0] [4, 64] [1, 1] : tensor<4x128xbf16> to tensor<4x64xbf16>
+  %up = tensor.extract_slice %rounded[0, 64] [4, 64] [1, 1] : tensor<4x128xbf16> to tensor<4x64xbf16>
+  %y = arith.mulf %gate, %up : tensor<4x64xbf16>
+  return %y : tensor<4x64xbf16>
+}
