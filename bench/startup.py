@@ -59,7 +59,7 @@ def products(functions: int = 1, ops: int = 10, size: int = 1024) -> str:
     chain = "".join(f"%v{i + 1} = arith.{kinds[i % 2]} %v{i}, %v0 : {y}\n" for i in range(ops))
     return "".join(
         f"func.func @f{i}(%x: {x}, %w: {w}, %ends: tensor<8xi32>) -> {y} {{\n"
-        f"%v0 = tile.grouped_gemm %x, %w, %ends : {x}, {w}, tensor<8xi32> -> {y}\n"
+        f"%v0 = tile.grouped_gemm %x, %w, %ends : ({x}, {w}, tensor<8xi32>) -> {y}\n"
         f"{chain}return %v{ops} : {y}\n}}\n"
         for i in range(functions)
     )

@@ -3,6 +3,8 @@
 #include "tile/Analysis/Facts.h"
 #include "tile/Dialect/TileAttrs.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
 using namespace mlir;
 using namespace mlir::tile;
 
@@ -13,6 +15,27 @@ int MappedOperand::find(unsigned dim) const {
 
 bool MappedOperand::runsAlong(unsigned dim) const {
   return find(dim) >= 0 && find(dim) == contiguousDim(type()) && !(gather && dim == gatheredDim);
+}
+
+static bool keepsWhole(memref::SubViewOp view, int dim) {
+  if (!view.isDynamicSize(dim))
+    return view.getStaticSize(dim) == view.getSourceType().getDimSize(dim);
+  auto size = view.getDynamicSize(dim).getDefiningOp<memref::DimOp>();
+  return size && size.getSource() == view.getSource() && size.getConstantIndex() == dim;
+}
+
+/// The memref of which `weights` are every second column from `first` on, or null.
+static Value findZipped(const MappedOperand &weights, int first) {
+  auto view = weights.memref.getDefiningOp<memref::SubViewOp>();
+  if (!view || view.getDroppedDims().any())
+    return {};
+  int columns = weights.find(FusedGemmOp::kColumn);
+  for (int dim = 0; dim < view.getType().getRank(); ++dim)
+    if (view.getStaticOffsets()[dim] != (dim == columns ? first : 0) ||
+        view.getStaticStrides()[dim] != (dim == columns ? 2 : 1) ||
+        (dim != columns && !keepsWhole(view, dim)))
+      return {};
+  return contiguousDim(view.getSourceType()) == columns ? view.getSource() : Value();
 }
 
 ProductView::ProductView(Operation *op) : op(op) {
@@ -45,6 +68,15 @@ ProductView::ProductView(Operation *op) : op(op) {
   weightScales = all(grouped.getWeightScalesMutable());
   inputs = all(grouped.getInputsMutable());
   outputs = all(grouped.getInitsMutable());
+  // Blocks of scales are as wide as a sum.
+  if (weights.size() != 2 || lhsScale.memref || outputScale.memref)
+    return;
+  for (int even : {0, 1})
+    if (Value whole = findZipped(weights[even], 0);
+        whole && whole == findZipped(weights[1 - even], 1)) {
+      zipped = {whole, weights.front().map};
+      evenWeights = even;
+    }
 }
 
 std::pair<Value, int> ProductView::extent(unsigned dim) const {

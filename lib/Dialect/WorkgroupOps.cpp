@@ -156,6 +156,15 @@ LogicalResult MapOp::verifyRegions() {
   return success();
 }
 
+LogicalResult UnzipOp::verify() {
+  FragmentType source = getSource().getType(), half = getType();
+  if (half.getRows() != source.getRows() || 2 * half.getColumns() != source.getColumns() ||
+      half.getElementType() != source.getElementType() || getColumn() > 1)
+    return emitOpError() << "expected the even or odd columns of " << source << ", found " << half
+                         << " from column " << getColumn();
+  return success();
+}
+
 LogicalResult SliceOp::verify() {
   FragmentType source = getSource().getType(), band = getType();
   int64_t first = getRow();

@@ -71,6 +71,15 @@ RegisterLayout RegisterLayout::simplified() const {
   return {merge(registers), merge(lanes), merge(warps)};
 }
 
+RegisterLayout RegisterLayout::zipped() const {
+  RegisterLayout wide = *this;
+  for (Factor &factor : llvm::concat<Factor>(wide.registers, wide.lanes, wide.warps))
+    if (factor.dim == kColumn)
+      factor.step *= 2;
+  wide.registers.insert(wide.registers.begin(), {2, kColumn, 1});
+  return wide.simplified();
+}
+
 RegisterLayout RegisterLayout::transposed() const {
   RegisterLayout result = *this;
   for (Factor &factor : llvm::concat<Factor>(result.registers, result.lanes, result.warps))

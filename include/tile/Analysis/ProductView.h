@@ -36,10 +36,18 @@ struct ProductView {
   MappedOperand lhs, lhsScale, outputScale;
   SmallVector<MappedOperand, 2> weights, weightScales, inputs, outputs;
 
-  /// Of an element of the epilogue's inputs that vary along both rows and columns. If there are
-  /// any, the sums move to a layout that suits memory before the epilogue, and not its results
-  /// after it.
+  /// Set if the two weights are the even and the odd columns of this one, which is contiguous along
+  /// them. Copies cannot skip columns, so it is multiplied whole, and the sums are unzipped.
+  MappedOperand zipped;
+  /// Which of the weights has its even columns.
+  int evenWeights = 0;
+
+  /// Of an element of the epilogue's inputs that vary along both rows and columns.
   int wholeTileInputBytes() const;
+
+  /// Whether the sums move to a layout that suits memory before the epilogue, and not its results
+  /// after it.
+  bool shufflesSums() const { return zipped.memref || wholeTileInputBytes() > 0; }
 
   /// A memref and its dimension that have the size of a `FusedGemmOp::Dim`.
   std::pair<Value, int> extent(unsigned dim) const;

@@ -222,6 +222,7 @@ private:
   void emitFor(scf::ForOp op);
   void emitBranch(Operation *op);
   void emitSlice(SliceOp op);
+  void emitUnzip(UnzipOp op);
   void emitMap(MapOp op);
   Value silu(Value x, bool precise);
   void emitTileLoop(ForTilesOp op);

@@ -235,6 +235,19 @@ def Tile_SliceOp : Tile_RearrangeOp<"slice", "$source `from` $row"> {
   let hasVerifier = 1;
 }
 
+def Tile_UnzipOp : Tile_RearrangeOp<"unzip", "$source `from` $column"> {
+  let summary = "Every second column of a fragment";
+  let description = [{
+    No data moves between threads, so each must hold both columns of its pairs.
+
+    ```mlir
+    %odd = tile.unzip %pairs from 1 : !tile.fragment<16x128xf32> to !tile.fragment<16x64xf32>
+    ```
+  }];
+  let arguments = (ins Tile_FragmentType:$source, I32Attr:$column);
+  let hasVerifier = 1;
+}
+
 def Tile_ShuffleOp : Tile_RearrangeOp<"shuffle", "$source", [Tile_SameTile<"source", "result">]> {
   let summary = "The same values in another layout";
   let description = [{

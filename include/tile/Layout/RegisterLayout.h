@@ -65,6 +65,9 @@ struct RegisterLayout {
 
   RegisterLayout transposed() const;
 
+  /// Twice as wide: each column becomes a pair, which neighbouring registers hold.
+  RegisterLayout zipped() const;
+
   /// The layout of any aligned band of `rows` rows, if each thread finds its part of every band in
   /// its own registers.
   std::optional<RegisterLayout> band(int rows) const;

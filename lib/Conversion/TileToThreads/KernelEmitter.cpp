@@ -274,6 +274,14 @@ void KernelEmitter::emitSlice(SliceOp op) {
   fragments[op] = std::move(registers);
 }
 
+void KernelEmitter::emitUnzip(UnzipOp op) {
+  const Registers &pairs = fragments[op.getSource()];
+  Registers registers;
+  for (size_t number = op.getColumn(); number < pairs.size(); number += 2)
+    registers.push_back(pairs[number]);
+  fragments[op] = std::move(registers);
+}
+
 void KernelEmitter::emitBlock(Block &block) {
   for (Operation &op : block) {
     builder.setLoc(op.getLoc());
@@ -322,6 +330,7 @@ void KernelEmitter::emit(Operation *operation) {
       })
       .Case([&](MapOp op) { emitMap(op); })
       .Case([&](SliceOp op) { emitSlice(op); })
+      .Case([&](UnzipOp op) { emitUnzip(op); })
       .Case([&](memref::DimOp op) {
         scalars.map(op.getResult(), size(op.getSource(), static_cast<int>(*op.getConstantIndex())));
       })

@@ -21,8 +21,8 @@ public:
     if (failed(checkValues(op)))
       return failure();
     return TypeSwitch<Operation *, LogicalResult>(op)
-        .Case<AllocOp, RingOp, RolesOp, BarrierOp, MmaOp, RowPeakOp, SliceOp, CopyOp, CopyOutOp,
-              CommitOp, memref::DimOp>([&](auto typed) { return checkOp(typed); })
+        .Case<AllocOp, RingOp, RolesOp, BarrierOp, MmaOp, RowPeakOp, SliceOp, UnzipOp, CopyOp,
+              CopyOutOp, CommitOp, memref::DimOp>([&](auto typed) { return checkOp(typed); })
         .Case<TakeTurnOp, PassTurnOp>([&](auto) -> LogicalResult {
           if (kernel.turns() == 2 && op->getParentOfType<RolesOp>())
             return success();
@@ -153,6 +153,13 @@ private:
         op.getType().getLayout().getValue())
       return success();
     return op.emitOpError("expected the layout of a band of its source");
+  }
+
+  static LogicalResult checkOp(UnzipOp op) {
+    if (op.getSource().getType().getLayout().getValue() ==
+        op.getType().getLayout().getValue().zipped())
+      return success();
+    return op.emitOpError("expected a source that holds each pair in neighbouring registers");
   }
 
   LogicalResult checkOp(MmaOp op) {

@@ -18,7 +18,7 @@ int Schedule::width(const Product &product) const {
 
 int Schedule::stagedBytes(const Product &product) const {
   constexpr int kSumBytes = 4;
-  if (product.inputBytes)
+  if (product.shufflesSums)
     return kSumBytes * product.accumulators;
   return product.quantizes && warps[kColumn] > 1 ? kSumBytes : product.outputTypeBytes;
 }
@@ -185,6 +185,8 @@ private:
         (product.quantizes ? width != kScaleBlock : product.hasScales && kScaleBlock % width != 0))
       return formatv("scales by blocks of {0} columns do not suit a tile of {1}", kScaleBlock,
                      schedule.n);
+    if (product.shufflesSums && width % product.accumulators != 0)
+      return formatv("expected a tile of an even width, found {0}", schedule.n);
     if (schedule.turns > 1 && schedule.promotes(product))
       return "turns need a loop of products alone";
     Schedule part = schedule;
@@ -376,7 +378,7 @@ private:
     // An operand that is transposed on its way through registers needs many more addresses.
     if (!schedule.producers && schedule.slowestEngine() == CopyEngine::Registers &&
         !(product.lhs.contiguousInDepth && product.weights.contiguousInDepth))
-      scratch += 12;
+      scratch += product.lhs.gathered || product.weights.gathered ? 64 : 12;
     MmaTiling tiling = schedule.tiling();
     int threads = schedule.consumers() * target.lanes;
     int computing = schedule.m *
@@ -386,9 +388,9 @@ private:
     if (!schedule.usesWarpgroups())
       computing += (count(tiling.lhs().registers) + count(tiling.rhs().registers)) *
                    std::max(product.elementBytes, schedule.instruction->elementBytes ? 0 : 4) / 4;
-    if (product.inputs)
-      computing +=
-          schedule.piece * schedule.width(product) / threads * (1 + product.inputBytes / 2);
+    if (product.inputs || product.shufflesSums)
+      computing += schedule.piece * schedule.width(product) / threads *
+                   (1 + std::max(product.inputBytes / 2, int{product.shufflesSums}));
     int copying = copyRegisters(schedule, schedule.lhsCopy, product.lhs, schedule.m) +
                   copyRegisters(schedule, schedule.weightCopy, product.weights, schedule.n) *
                       product.accumulators;

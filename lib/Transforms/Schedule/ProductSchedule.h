@@ -24,7 +24,7 @@ struct Product {
   int outputBytes = 0, outputTypeBytes = 0;
   /// All groups have the same rows, and may differ in depth.
   bool isBatch = false, raggedInDepth = false;
-  bool hasScales = false, quantizes = false;
+  bool hasScales = false, quantizes = false, shufflesSums = false;
   /// Special functions that the epilogue evaluates for each element.
   int specialFunctions = 0;
   int accumulators = 1;

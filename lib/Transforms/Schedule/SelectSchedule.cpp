@@ -100,6 +100,7 @@ static Product describe(const ProductView &view) {
                   .raggedInDepth = view.ragged == ProductView::Ragged::Depth,
                   .hasScales = view.lhsScale.memref != nullptr,
                   .quantizes = view.outputScale.memref != nullptr,
+                  .shufflesSums = view.shufflesSums(),
                   .accumulators = static_cast<int>(view.weights.size()),
                   .inputs = static_cast<int>(view.inputs.size()),
                   .inputBytes = view.wholeTileInputBytes()};
@@ -111,8 +112,10 @@ static Product describe(const ProductView &view) {
   // A group of ragged rows may start anywhere.
   product.lhs =
       examine(view.lhs, product.isBatch ? std::optional<unsigned>(Dim::kRow) : std::nullopt);
-  product.weights = examine(view.weights.front(), Dim::kColumn);
-  for (const MappedOperand &other : llvm::drop_begin(view.weights)) {
+  ArrayRef<MappedOperand> copied =
+      view.zipped.memref ? ArrayRef(view.zipped) : ArrayRef(view.weights);
+  product.weights = examine(copied.front(), Dim::kColumn);
+  for (const MappedOperand &other : copied.drop_front()) {
     OperandFacts facts = examine(other, Dim::kColumn);
     product.weights.vectorBytes = std::min(product.weights.vectorBytes, facts.vectorBytes);
     product.weights.suitsTensorMap &= facts.suitsTensorMap;
@@ -120,7 +123,7 @@ static Product describe(const ProductView &view) {
   }
 
   product.transposesOutput = view.outputs.front().runsAlong(Dim::kRow);
-  product.outputSuitsTensorMap = !product.quantizes && !product.inputBytes;
+  product.outputSuitsTensorMap = !product.quantizes && !product.shufflesSums;
   llvm::SmallDenseSet<Type> stagedTypes;
   for (const MappedOperand &output : view.outputs) {
     Type element = output.type().getElementType();

@@ -56,9 +56,9 @@ public:
 private:
   Int extent(unsigned dim) { return size(product.extent(dim).first, product.extent(dim).second); }
 
-  SmallVector<Value> originOf(int part) {
+  SmallVector<Value> originOf(int part, int columns) {
     SmallVector<Value> moved = origin;
-    moved[Dim::kColumn] = Int(builder, origin[Dim::kColumn]) + int64_t{part} * width;
+    moved[Dim::kColumn] = Int(builder, origin[Dim::kColumn]) + int64_t{part} * columns;
     return moved;
   }
 
@@ -117,17 +117,21 @@ private:
   Operands copyOperands() {
     Operands buffers;
     for (int part = 0; part < n / width; ++part)
-      for (const MappedOperand &weights : product.weights)
-        buffers.weights.push_back(copy(weights,
-                                       {originOf(part), {Dim::kDepth, Dim::kColumn}, {k, width}},
+      for (auto [index, weights] : llvm::enumerate(product.weights)) {
+        Window window{originOf(part, width), {Dim::kDepth, Dim::kColumn}, {k, width}};
+        Value &column = window.origin[Dim::kColumn];
+        if (product.zipped.memref)
+          column = Int(builder, column) * 2 + static_cast<int64_t>(index) * width;
+        buffers.weights.push_back(copy(product.zipped.memref ? product.zipped : weights, window,
                                        schedule.getWeightCopy(), cluster[kRow]));
+      }
     buffers.lhs = copy(product.lhs, {origin, {Dim::kRow, Dim::kDepth}, {m, k}, rowEnd},
                        schedule.getLhsCopy(), cluster[kColumn]);
     if (!product.lhsScale.memref)
       return buffers;
 
     auto blockOf = [&](int part) {
-      SmallVector<Value> block = originOf(part);
+      SmallVector<Value> block = originOf(part, width);
       for (unsigned dim : {Dim::kColumn, Dim::kDepth})
         block[dim] = Int(builder, block[dim]) / kScaleBlock;
       return block;
@@ -222,14 +226,18 @@ private:
   }
 
   void finishTile(ArrayRef<Value> sums, Int end) {
-    int height = static_cast<int>(schedule.getPiece()), parts = n / width;
+    // Each sum of zipped weights holds both values of half as many columns.
+    int columns = product.zipped.memref ? width / 2 : width;
+    int height = static_cast<int>(schedule.getPiece()), parts = n / columns;
+    size_t sumsOfPart = sums.size() / parts;
     int pieces = m / height * parts;
     auto windowOf = [&](int piece) {
-      Window window{originOf(piece % parts), {Dim::kRow, Dim::kColumn}, {height, width}, rowEnd};
+      Window window{
+          originOf(piece % parts, columns), {Dim::kRow, Dim::kColumn}, {height, columns}, rowEnd};
       window.origin[Dim::kRow] = Int(builder, origin[Dim::kRow]) + int64_t{piece / parts} * height;
       return window;
     };
-    bool shuffles = product.wholeTileInputBytes() > 0;
+    bool shuffles = product.shufflesSums();
     SmallVector<Value> ahead;
     for (int piece = 0; piece < pieces; ++piece) {
       Window window = windowOf(piece);
@@ -237,17 +245,23 @@ private:
         enterIf(Int(builder, window.origin[Dim::kRow]) < end);
       SmallVector<Value> inputs = ahead.empty() ? loadInputs(window) : ahead;
       // Whole tiles come from memory and not from the cache, so they start a piece early.
-      if (shuffles && piece + 1 < pieces)
+      if (product.wholeTileInputBytes() && piece + 1 < pieces)
         ahead = loadInputs(windowOf(piece + 1));
 
-      SmallVector<Value> values(
-          sums.slice(piece % parts * product.weights.size(), product.weights.size()));
+      SmallVector<Value> values(sums.slice(piece % parts * sumsOfPart, sumsOfPart));
       for (Value &value : values) {
         if (height < m)
-          value = SliceOp::create(builder, FragmentType::get(window.shape, builder.getF32Type()),
+          value = SliceOp::create(builder, FragmentType::get({height, width}, builder.getF32Type()),
                                   value, int64_t{piece / parts} * height);
         if (shuffles)
           value = ShuffleOp::create(builder, value.getType(), value);
+      }
+      if (product.zipped.memref) {
+        auto unzip = [&, pairs = values.front()](int column) {
+          return UnzipOp::create(builder, FragmentType::get(window.shape, builder.getF32Type()),
+                                 pairs, column);
+        };
+        values = {unzip(product.evenWeights), unzip(1 - product.evenWeights)};
       }
       values.append(inputs);
       finish(values, product.outputs, product.outputScale, window,

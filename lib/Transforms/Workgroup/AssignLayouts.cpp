@@ -43,6 +43,9 @@ public:
         failed(each(&Assigner::anchorPeak)))
       return failure();
     launch.walk([&](GlobalAccess op) { request(op); });
+    if (failed(each(&Assigner::anchorUnzip)))
+      return failure();
+
     for (auto &[value, parent] : parents)
       value.setType(fragmentType(value).withLayout(layoutOf(value)));
     launch.walk([&](StoreOp op) { shuffleBefore(op); });
@@ -124,6 +127,8 @@ private:
     accumulators.insert(leader(op));
     return anchor(op, *band);
   }
+
+  LogicalResult anchorUnzip(UnzipOp op) { return anchor(op.getSource(), layoutOf(op).zipped()); }
 
   LogicalResult anchorPeak(RowPeakOp op) {
     constexpr int kRun = 8;

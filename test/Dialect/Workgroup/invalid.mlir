@@ -295,3 +295,11 @@ func.func @unaligned_band(%f: !tile.fragment<8x8xf32>) {
   %g = tile.slice %f from 2 : !tile.fragment<8x8xf32> to !tile.fragment<4x8xf32>
   return
 }
+
+// -----
+
+func.func @unzip_to_the_same_width(%f: !tile.fragment<8x8xf32>) {
+  // expected-error @+1 {{expected the even or odd columns of '!tile.fragment<8x8xf32>'}}
+  %g = tile.unzip %f from 1 : !tile.fragment<8x8xf32> to !tile.fragment<8x8xf32>
+  return
+}
