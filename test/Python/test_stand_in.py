@@ -1,6 +1,7 @@
 """Calls as far as the driver. A stand-in takes its place, and host arrays claim to be on a GPU."""
 
 import ctypes
+import math
 
 import numpy as np
 import pytest
@@ -96,7 +97,12 @@ def torch(driver_log, monkeypatch):
     api[5] = ctypes.cast(describe, ctypes.c_void_p)
     new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)
     capsule = new_capsule(("PyCapsule_New", ctypes.pythonapi))(api, name, None)
-    allocate = torch._C._dynamo.guards._empty_strided_cpu
+
+    def allocate(sizes, strides, dtype):
+        """Aligned as by CUDA's allocator."""
+        block = torch.empty(math.prod(sizes) + 256, dtype=dtype)
+        return block.as_strided(sizes, strides, -block.data_ptr() % 256 // dtype.itemsize)
+
     caller = _native.TorchCaller(capsule, _torch_calls.DTYPES, lambda: 0, lambda _: 77, allocate)
     monkeypatch.setattr(_torch_calls, "caller", caller)
     yield torch
@@ -124,3 +130,17 @@ def test_a_handful_of_kernels_serve_every_row_count(torch, driver_log):
     for rows in [*range(1, 64), *range(64, 16385, 61)]:
         grouped_mm(a[:rows], b, offs=torch.zeros(8, dtype=torch.int32))
     assert 1 <= len(driver_log("load")) <= 8
+
+
+def test_layer_gives_each_wanted_gradient_its_shape(torch, driver_log):
+    from tile_mlir.torch import moe
+
+    shapes = [(5, 64), (4, 96, 64), (4, 64, 48), (5, 2)]
+    x, gate_up, down, weights = leaves = [torch.ones(s).half().requires_grad_() for s in shapes]
+    ids = torch.zeros(5, 2, dtype=torch.int32)
+    gradients = torch.autograd.grad(moe(x, gate_up, down, ids, weights), leaves, torch.ones_like(x))
+    assert [gradient.shape for gradient in gradients] == shapes
+    everything = len(driver_log("launch"))
+    moe(x.detach(), gate_up.detach(), down, ids, weights.detach()).backward(torch.ones_like(x))
+    assert down.grad.shape == down.shape
+    assert len(driver_log("launch")) < everything
