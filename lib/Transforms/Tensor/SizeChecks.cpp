@@ -102,12 +102,12 @@ void SizeChecker::checkNamedShapes() {
   llvm::MapVector<StringRef, SmallVector<Extent>> extentsByName;
   SmallVector<NamedShape> shapes = getNamedShapes(current);
   // Sizes are compared with those of inputs, which the caller knows.
-  std::ranges::stable_partition(shapes, [](const NamedShape &shape) {
-    return !shape.value.getDefiningOp<tensor::EmptyOp>();
-  });
-  for (const NamedShape &shape : shapes)
-    for (auto [dim, name, size] : llvm::enumerate(shape.dims, sizes.of(shape.value)))
-      extentsByName[name].push_back({shape.value, dim, size});
+  for (bool isInput : {true, false})
+    for (const NamedShape &shape : shapes)
+      if (isInput == !shape.value.getDefiningOp<tensor::EmptyOp>())
+
+        for (auto [dim, name, size] : llvm::enumerate(shape.dims, sizes.of(shape.value)))
+          extentsByName[name].push_back({shape.value, dim, size});
 
   DenseMap<StringRef, Extent> agreed;
   for (auto &[name, extents] : extentsByName) {

@@ -39,8 +39,8 @@ static double guessBytes(Value tensor) {
 
 /// The largest go first, so that they share slots with one another and the small fill the gaps.
 static SmallVector<Slot> assignSlots(SmallVector<Temporary> temporaries) {
-  llvm::stable_sort(temporaries, [](const Temporary &a, const Temporary &b) {
-    return guessBytes(a.tensor) > guessBytes(b.tensor);
+  llvm::sort(temporaries, [](const Temporary &a, const Temporary &b) {
+    return std::pair(-guessBytes(a.tensor), a.first) < std::pair(-guessBytes(b.tensor), b.first);
   });
   SmallVector<Slot> slots;
   for (const Temporary &temporary : temporaries) {
