@@ -105,7 +105,6 @@ void SizeChecker::checkNamedShapes() {
   for (bool isInput : {true, false})
     for (const NamedShape &shape : shapes)
       if (isInput == !shape.value.getDefiningOp<tensor::EmptyOp>())
-
         for (auto [dim, name, size] : llvm::enumerate(shape.dims, sizes.of(shape.value)))
           extentsByName[name].push_back({shape.value, dim, size});
 
