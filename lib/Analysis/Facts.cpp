@@ -266,9 +266,13 @@ std::optional<int64_t> mlir::tile::typicalSize(Value memref, int64_t dim) {
   return typical(traceSize(memref, dim), 0);
 }
 
-BlockArgument mlir::tile::underlyingArgument(Value memref) {
+Value mlir::tile::underlyingMemref(Value memref) {
   while (isa_and_nonnull<ViewLikeOpInterface, memref::TransposeOp>(memref.getDefiningOp()))
     memref = memref.getDefiningOp()->getOperand(0);
-  auto argument = dyn_cast<BlockArgument>(memref);
+  return memref;
+}
+
+BlockArgument mlir::tile::underlyingArgument(Value memref) {
+  auto argument = dyn_cast<BlockArgument>(underlyingMemref(memref));
   return argument && isa<func::FuncOp>(argument.getOwner()->getParentOp()) ? argument : nullptr;
 }

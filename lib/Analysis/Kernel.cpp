@@ -10,7 +10,7 @@ bool mlir::tile::isFusedOp(Operation *op) {
 }
 
 const Target *mlir::tile::targetOf(Operation *op) {
-  if (!isa<FunctionOpInterface>(op))
+  if (!isa<FunctionOpInterface>(op) && !op->hasAttr(TileDialect::kTargetAttr))
     op = op->getParentOfType<FunctionOpInterface>();
   auto name = op ? op->getAttrOfType<StringAttr>(TileDialect::kTargetAttr) : nullptr;
   return name ? findTarget(name.getValue()) : nullptr;

@@ -2,6 +2,7 @@
 // to link an HSACO, and would optimise the kernels differently from `compile`.
 
 #include "Backend.h"
+#include "tile/Analysis/Kernel.h"
 #include "tile/Conversion/HostPasses.h"
 #include "tile/Dialect/TileDialect.h"
 
@@ -58,8 +59,7 @@ struct SerializeKernels : tile::impl::TileSerializeKernelsBase<SerializeKernels>
 
   void runOnOperation() override {
     for (auto kernels : llvm::make_early_inc_range(getOperation().getOps<gpu::GPUModuleOp>())) {
-      auto name = kernels->getAttrOfType<StringAttr>(TileDialect::kTargetAttr);
-      const Target *target = name ? findTarget(name.getValue()) : nullptr;
+      const Target *target = targetOf(kernels);
       if (target && failed(serialize(kernels, *target, cubin)))
         return signalPassFailure();
     }

@@ -27,6 +27,9 @@ int knownAlignment(Value memref);
 /// The size of a dimension in the calls that the function is tuned for.
 std::optional<int64_t> typicalSize(Value memref, int64_t dim);
 
+/// The memref that this one is a view of, through any number of views.
+Value underlyingMemref(Value memref);
+
 /// The function argument that the memref is a view of, or null.
 BlockArgument underlyingArgument(Value memref);
 

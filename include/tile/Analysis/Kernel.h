@@ -11,7 +11,7 @@ namespace mlir::tile {
 /// Whether `op` is one of the fused ops, each of which becomes a kernel.
 bool isFusedOp(Operation *op);
 
-/// The target of the function around `op`, or null.
+/// The target that `op` names, or else the function around it. Null if there is none.
 const Target *targetOf(Operation *op);
 
 /// Whether `tile-select-schedule` has filled the schedule in.

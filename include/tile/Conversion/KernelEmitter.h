@@ -189,6 +189,7 @@ protected:
     int asyncCopies = 0;
   };
   Int load(Value variable);
+  void store(Value variable, Value value);
   /// Gives the results of an acquire or a wait their addresses.
   void takeSlot(Operation *op, const Cursor &cursor);
   void advance(const Cursor &cursor, RingType type);

@@ -1,6 +1,7 @@
 // Upstream's conversions of gpu.func turn math into calls to libdevice or ocml, so this pass picks
 // the patterns itself.
 
+#include "tile/Analysis/Kernel.h"
 #include "tile/Conversion/KernelPasses.h"
 #include "tile/Dialect/TileDialect.h"
 #include "tile/Target/Target.h"
@@ -66,8 +67,7 @@ namespace {
 struct KernelsToLLVM : tile::impl::TileKernelsToLLVMBase<KernelsToLLVM> {
   void runOnOperation() override {
     gpu::GPUModuleOp module = getOperation();
-    auto name = module->getAttrOfType<StringAttr>(TileDialect::kTargetAttr);
-    const Target *target = name ? findTarget(name.getValue()) : nullptr;
+    const Target *target = targetOf(module);
     if (!target)
       return;
     for (auto kernel : llvm::make_early_inc_range(module.getOps<gpu::GPUFuncOp>()))

@@ -4,5 +4,5 @@ add_tile_library(TileLinalgToTile
   RaiseMemRefs.cpp
   RaiseTensors.cpp
   Silu.cpp
-  LINK TileDialect MLIRAffineDialect MLIRFuncDialect MLIRLinalgTransforms MLIRMemRefTransforms
+  LINK TileAnalysis MLIRAffineDialect MLIRFuncDialect MLIRLinalgTransforms MLIRMemRefTransforms
        MLIRPass MLIRTransforms)

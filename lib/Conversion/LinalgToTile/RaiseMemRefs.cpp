@@ -1,7 +1,9 @@
 // Raises linalg ops on memrefs straight to fused ops, since `tile-fuse` works on tensors.
+// Views of different memrefs are taken not to overlap.
 
 #include "Product.h"
 #include "Raise.h"
+#include "tile/Analysis/Facts.h"
 #include "tile/Dialect/FusedOps.h"
 #include "tile/Dialect/Limits.h"
 
@@ -13,13 +15,6 @@
 using namespace mlir;
 using namespace mlir::tile;
 using linalg::LinalgOp;
-
-/// Memrefs with different roots are taken not to overlap.
-static Value rootOf(Value memref) {
-  while (isa_and_present<ViewLikeOpInterface, memref::TransposeOp>(memref.getDefiningOp()))
-    memref = memref.getDefiningOp()->getOperand(0);
-  return memref;
-}
 
 static Value outputOf(LinalgOp op) { return op.getDpsInits()[0]; }
 
@@ -126,10 +121,11 @@ private:
 
   bool isOneKernel() const {
     Grouping grouping = product->grouping();
-    Value first = outputOf(ops.front()), root = rootOf(output());
+    Value first = outputOf(ops.front()), root = underlyingMemref(output());
     auto shapeOf = [](Value memref) { return cast<MemRefType>(memref.getType()).getShape(); };
-    if (root == rootOf(product->lhs.value) || root == rootOf(product->weights.value) ||
-        (root == rootOf(first) && output() != first) ||
+    if (root == underlyingMemref(product->lhs.value) ||
+        root == underlyingMemref(product->weights.value) ||
+        (root == underlyingMemref(first) && output() != first) ||
         !canMergeLeading(output(), grouping.column()))
       return false;
     DenseSet<Value> written;
@@ -141,7 +137,7 @@ private:
         readsWritten |= written.contains(input.value);
         std::optional<Loops> dims = grouping.flatten(input.loops);
         // Another block may have stored any element of the output but the one in hand.
-        if ((written.contains(input.value) || rootOf(input.value) == root) &&
+        if ((written.contains(input.value) || underlyingMemref(input.value) == root) &&
             !(isIdentity(input.loops, first) &&
               (written.contains(input.value) || input.value == output())))
           return false;
@@ -297,7 +293,7 @@ void tile::raiseMemRefs(Operation *function) {
   DenseSet<Value> onDevice;
   auto replace = [&](Chain chain) {
     if (Operation *fused = chain.replace())
-      onDevice.insert_range(llvm::map_range(fused->getOperands(), rootOf));
+      onDevice.insert_range(llvm::map_range(fused->getOperands(), underlyingMemref));
   };
   SmallVector<std::pair<LinalgOp, Product>> products;
   for (LinalgOp op : findCandidates(function))
@@ -309,8 +305,9 @@ void tile::raiseMemRefs(Operation *function) {
   auto belongsOnDevice = [&](LinalgOp op) {
     return llvm::any_of(*op.getBlock(),
                         [](Operation &scalar) { return matchSilu(&scalar) != nullptr; }) ||
-           llvm::any_of(op->getOperands(),
-                        [&](Value operand) { return onDevice.contains(rootOf(operand)); });
+           llvm::any_of(op->getOperands(), [&](Value operand) {
+             return onDevice.contains(underlyingMemref(operand));
+           });
   };
   for (size_t known = SIZE_MAX; std::exchange(known, onDevice.size()) != onDevice.size();)
     for (LinalgOp op : findCandidates(function))

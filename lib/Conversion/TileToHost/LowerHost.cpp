@@ -1,6 +1,7 @@
 // The tile-lower-host pass. It does in IR what the runtime does from a manifest.
 
 #include "tile/Analysis/Facts.h"
+#include "tile/Analysis/Kernel.h"
 #include "tile/Conversion/HostPasses.h"
 #include "tile/Conversion/KernelPasses.h"
 #include "tile/Dialect/FusedOps.h"
@@ -232,8 +233,7 @@ struct LowerHost : tile::impl::TileLowerHostBase<LowerHost> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>()) {
-      auto name = function->getAttrOfType<StringAttr>(TileDialect::kTargetAttr);
-      const Target *target = name ? findTarget(name.getValue()) : nullptr;
+      const Target *target = targetOf(function);
       if (target && failed(HostLowering(function, *target).run(symbols)))
         return signalPassFailure();
     }

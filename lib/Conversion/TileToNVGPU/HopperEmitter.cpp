@@ -302,11 +302,11 @@ void HopperEmitter::takeTurn(TakeTurnOp op) {
                                       mailbox({builder, turn}, Mailbox::Position));
     Int position = broadcast({builder, told}, i32(0));
     for (const Cursor &cursor : {ring.consumer, ring.released}) {
-      memref::StoreOp::create(builder, position / 2, cursor.slot, ValueRange());
-      memref::StoreOp::create(builder, position % 2, cursor.phase, ValueRange());
+      store(cursor.slot, position / 2);
+      store(cursor.phase, position % 2);
     }
   });
-  memref::StoreOp::create(builder, i32(1), hasPredecessor, ValueRange());
+  store(hasPredecessor, i32(1));
 }
 
 void HopperEmitter::emit(Operation *op) {

@@ -51,7 +51,7 @@ Int HopperEmitter::drawTile(Int previous, Int takers, Int total) {
         builder, builder.getType<LLVM::LLVMPointerType>(kGlobalSpace), Value(counter));
     Value drawn = LLVM::AtomicRMWOp::create(builder, LLVM::AtomicBinOp::uinc_wrap, address,
                                             total - 1, LLVM::AtomicOrdering::monotonic);
-    memref::StoreOp::create(builder, takers + Int(builder, drawn), tile, ValueRange());
+    store(tile, takers + Int(builder, drawn));
   });
   return broadcast(load(tile), i32(0));
 }

@@ -10,6 +10,10 @@ Int KernelEmitter::load(Value variable) {
   return {builder, memref::LoadOp::create(builder, variable, ValueRange())};
 }
 
+void KernelEmitter::store(Value variable, Value value) {
+  memref::StoreOp::create(builder, value, variable, ValueRange());
+}
+
 void KernelEmitter::takeSlot(Operation *op, const Cursor &cursor) {
   auto ring = op->getOperand(0).getDefiningOp<RingOp>();
   RingLayout layout(ring);
@@ -22,8 +26,8 @@ void KernelEmitter::takeSlot(Operation *op, const Cursor &cursor) {
 void KernelEmitter::advance(const Cursor &cursor, RingType type) {
   Int next = load(cursor.slot) + cursor.step;
   Int wraps = next.equals(type.getSlots() * cursor.step);
-  memref::StoreOp::create(builder, wraps.select(i32(0), next), cursor.slot, ValueRange());
-  memref::StoreOp::create(builder, load(cursor.phase) ^ wraps.toI32(), cursor.phase, ValueRange());
+  store(cursor.slot, wraps.select(i32(0), next));
+  store(cursor.phase, load(cursor.phase) ^ wraps.toI32());
 }
 
 void KernelEmitter::emitRingOp(Operation *op) {
@@ -41,7 +45,7 @@ void KernelEmitter::emitRingOp(Operation *op) {
       synchronize(1);
     ring.asyncCopies = 0;
     if (acquire.getBehind())
-      memref::StoreOp::create(builder, load(ring.waitedBefore), ring.producer.slot, ValueRange());
+      store(ring.producer.slot, load(ring.waitedBefore));
     takeSlot(op, ring.producer);
   } else if (isa<CommitOp>(op)) {
     if (ring.asyncCopies)
@@ -53,8 +57,8 @@ void KernelEmitter::emitRingOp(Operation *op) {
     else
       synchronize(1);
     takeSlot(op, ring.consumer);
-    memref::StoreOp::create(builder, load(ring.waitedLast), ring.waitedBefore, ValueRange());
-    memref::StoreOp::create(builder, load(ring.consumer.slot), ring.waitedLast, ValueRange());
+    store(ring.waitedBefore, load(ring.waitedLast));
+    store(ring.waitedLast, load(ring.consumer.slot));
     advance(ring.consumer, type);
   }
 }

@@ -134,7 +134,7 @@ private:
     repeat(slot.like(0), (end - round).min(threads).ceilDiv(emitter.crew.lanes), 1, [&](Int turn) {
       emitter.when(turn.equals(warp) & active & rank.equals(0), [&] {
         Int next = get(key);
-        memref::StoreOp::create(builder, next, start, ValueRange());
+        emitter.store(start, next);
         set(key, next + emitter.countBits(peers));
       });
       emitter.synchronize(1);

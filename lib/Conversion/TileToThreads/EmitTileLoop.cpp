@@ -73,7 +73,7 @@ public:
       scf::YieldOp::create(builder, Value(emitter.drawTile(previous, takers, total)));
     };
     Int tile(builder, scf::IfOp::create(builder, round.equals(0), first, later).getResult(0));
-    memref::StoreOp::create(builder, tile, state.back(), ValueRange());
+    emitter.store(state.back(), tile);
     emitter.when(
         tile < total, [&] { emitter.postTile(round, find(tile)); },
         [&] {
@@ -192,7 +192,7 @@ private:
                                       [&](Value field) -> Value { return emitter.load(field); });
     Window window = seek(unflatten(fields), tile / columnTiles);
     for (auto [value, field] : llvm::zip_first(flatten(window), state))
-      memref::StoreOp::create(builder, value, field, ValueRange());
+      emitter.store(field, value);
 
     Int owner = emitter.countLanes(window.prefix <= tile / columnTiles);
     Int begin = emitter.broadcast(window.begin, owner), end = emitter.broadcast(window.end, owner);

@@ -193,7 +193,7 @@ Value KernelEmitter::variable(Int initial) {
   auto space = gpu::AddressSpaceAttr::get(builder.getContext(), gpu::AddressSpace::Private);
   auto type = MemRefType::get({}, initial.type(), AffineMap(), space);
   Value cell = atEntry([&] { return memref::AllocaOp::create(builder, type); });
-  memref::StoreOp::create(builder, initial, cell, ValueRange());
+  store(cell, initial);
   return cell;
 }
 

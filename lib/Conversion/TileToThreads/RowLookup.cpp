@@ -70,23 +70,20 @@ SmallVector<Int> KernelEmitter::RowLookup::readAhead(scf::ForOp loop) {
     for (int64_t i = 0; i < 2 * perStep; ++i)
       registers->push_back(emitter.variable(emitter.i32(0)));
 
-  auto set = [&](Value variable, Int value) {
-    memref::StoreOp::create(builder, value, variable, ValueRange());
-  };
   auto request = [&](Int start) {
     SmallVector<Int> both = readSpread(start);
     both.append(readSpread(start + extent));
     for (auto [variable, value] : llvm::zip_equal(coming, both))
-      set(variable, value);
-    set(firstComing, start);
+      emitter.store(variable, value);
+    emitter.store(firstComing, start);
   };
   builder.setInsertionPointAfterValue(first);
   Int isSecond = first.equals(emitter.load(secondHeld));
   emitter.when(!isSecond, [&] {
     emitter.when(!first.equals(emitter.load(firstComing)), [&] { request(first); });
     for (auto [to, from] : llvm::zip_equal(held, coming))
-      set(to, emitter.load(from));
-    set(secondHeld, first + extent);
+      emitter.store(to, emitter.load(from));
+    emitter.store(secondHeld, first + extent);
   });
   // In the branch above, ptxas would read first and then wait in order to move the values.
   builder.restoreInsertionPoint(access);
