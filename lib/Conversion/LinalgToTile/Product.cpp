@@ -80,7 +80,7 @@ static bool sumsProducts(Block &body) {
          llvm::is_contained(factors, body.getArgument(1));
 }
 
-std::optional<Product> Product::match(linalg::LinalgOp op) {
+std::optional<Contraction> Contraction::match(linalg::LinalgOp op) {
   auto isOperand = [](Type type) {
     return isa<ShapedType>(type) && isComputeFloat(getElementTypeOrSelf(type));
   };
@@ -99,10 +99,10 @@ std::optional<Product> Product::match(linalg::LinalgOp op) {
       !llvm::is_contained(lhs->loops, loops.depth()) ||
       !llvm::is_contained(weights->loops, loops.depth()))
     return std::nullopt;
-  return Product{*lhs, *weights, rank};
+  return Contraction{*lhs, *weights, rank};
 }
 
-Grouping Product::grouping() const {
+Grouping Contraction::grouping() const {
   Grouping result{rank};
   for (unsigned loop : weights.loops)
     if (loop < result.column())
@@ -110,17 +110,17 @@ Grouping Product::grouping() const {
   return result;
 }
 
-bool Product::transposesWeights() const {
+bool Contraction::transposesWeights() const {
   return !weights.loops.empty() && weights.loops.back() == grouping().depth();
 }
 
-Loops Product::wantedLhsLoops() const {
+Loops Contraction::wantedLhsLoops() const {
   Loops loops = firstLoops(grouping().column());
   loops.push_back(grouping().depth());
   return loops;
 }
 
-Loops Product::wantedWeightsLoops() const {
+Loops Contraction::wantedWeightsLoops() const {
   Grouping all = grouping();
   Loops loops = firstLoops(all.groupLoops);
   loops.append(transposesWeights() ? Loops{all.column(), all.depth()}

@@ -40,12 +40,12 @@ struct Grouping {
 };
 
 /// The operands of `output += lhs * weights`.
-struct Product {
+struct Contraction {
   Indexed lhs, weights;
   unsigned rank = 0;
 
   /// Nothing unless `op` is such a sum over one loop, of floats that kernels can multiply.
-  static std::optional<Product> match(linalg::LinalgOp op);
+  static std::optional<Contraction> match(linalg::LinalgOp op);
 
   Grouping grouping() const;
   bool transposesWeights() const;

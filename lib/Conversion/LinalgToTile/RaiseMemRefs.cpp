@@ -73,7 +73,7 @@ public:
   explicit Chain(LinalgOp elementwise) : ops{elementwise} {}
 
   /// The longest chain that starts with a product, and the zero fill before it.
-  Chain(LinalgOp op, const Product &product) : ops{op}, product(product) {
+  Chain(LinalgOp op, const Contraction &product) : ops{op}, product(product) {
     auto fill = dyn_cast_or_null<linalg::FillOp>(neighbour(op, /*forward=*/false).getOperation());
     if (fill && outputOf(fill) == outputOf(op) &&
         matchPattern(fill.getInputs()[0], m_AnyZeroFloat()))
@@ -267,7 +267,7 @@ private:
   }
 
   SmallVector<LinalgOp> ops;
-  std::optional<Product> product;
+  std::optional<Contraction> product;
   Operation *zeroFill = nullptr;
   SmallVector<Indexed> inputs;
 };
@@ -295,9 +295,9 @@ void tile::raiseMemRefs(Operation *function) {
     if (Operation *fused = chain.replace())
       onDevice.insert_range(llvm::map_range(fused->getOperands(), underlyingMemref));
   };
-  SmallVector<std::pair<LinalgOp, Product>> products;
+  SmallVector<std::pair<LinalgOp, Contraction>> products;
   for (LinalgOp op : findCandidates(function))
-    if (std::optional<Product> product = Product::match(op))
+    if (std::optional<Contraction> product = Contraction::match(op))
       products.emplace_back(op, *product);
   for (auto &[op, product] : products)
     replace(Chain(op, product));

@@ -69,7 +69,7 @@ public:
   bool visit(linalg::LinalgOp op) {
     builder.setLoc(op.getLoc());
     builder.setInsertionPoint(op);
-    if (std::optional<Product> product = Product::match(op)) {
+    if (std::optional<Contraction> product = Contraction::match(op)) {
       raise(op, *product);
       return true;
     }
@@ -159,7 +159,7 @@ private:
     return result;
   }
 
-  void raise(linalg::LinalgOp op, Product product) {
+  void raise(linalg::LinalgOp op, Contraction product) {
     Value init = op.getDpsInits()[0];
     SmallVector<OpFoldResult> sizes = getSizes(builder, init), loopSizes = sizes;
     const Loops &lhsLoops = product.lhs.loops;
@@ -263,7 +263,7 @@ private:
 
 static bool isProduct(Operation &op) {
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
-  return linalgOp && linalgOp.hasPureTensorSemantics() && Product::match(linalgOp);
+  return linalgOp && linalgOp.hasPureTensorSemantics() && Contraction::match(linalgOp);
 }
 
 static bool isTileOp(Operation &op) { return isa_and_present<TileDialect>(op.getDialect()); }

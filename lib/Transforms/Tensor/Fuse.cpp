@@ -141,7 +141,7 @@ Axis KernelBuilder::toBlocks(const Axis &columns) {
 }
 
 Operation *KernelBuilder::buildGemm(ValueRange inits, Value initScale) {
-  Factor lhs;
+  ProductOperand lhs;
   SmallVector<Value> weights, weightScales;
   bool transposeB = false;
   if (plan.accumulators.empty()) {
@@ -176,7 +176,8 @@ Operation *KernelBuilder::buildSum(Operation *sum, Value init) {
     return FusedCombineOp::create(builder, loc, type, values, positions, weights, body.getInputs(),
                                   init, body.getInputMaps());
   };
-  auto multiply = [&](const Factor &lhs, const Factor &rhs, Value ends, Attribute schedule) {
+  auto multiply = [&](const ProductOperand &lhs, const ProductOperand &rhs, Value ends,
+                      Attribute schedule) {
     return FusedBatchGemmOp::create(builder, loc, type, lhs.tensor, rhs.tensor, ends, lhs.rows,
                                     rhs.rows, body.getInputs(), init, body.getInputMaps(),
                                     schedule);
@@ -189,7 +190,7 @@ Operation *KernelBuilder::buildSum(Operation *sum, Value init) {
         return multiply({op.getLhs(), {}, {}}, {op.getRhs(), {}, {}}, {}, op.getScheduleAttr());
       })
       .Case([&](RaggedKGemmOp op) {
-        Factor lhs = getLhsFactor(op);
+        ProductOperand lhs = getLhsFactor(op);
         if (lhs.rows)
           lhs.tensor = createTransposedView(builder, loc, sizes, lhs.tensor, {1, 0});
         return multiply(lhs, getRhsFactor(op), op.getEnds(), op.getScheduleAttr());

@@ -5,31 +5,31 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-static Factor seeThroughGather(Value operand) {
+static ProductOperand seeThroughGather(Value operand) {
   if (auto gather = operand.getDefiningOp<GatherRowsOp>())
     return {gather.getInput(), gather.getRows(), {}};
   return {operand, {}, {}};
 }
 
-Factor tile::getLhsFactor(GroupedGemmOp op) {
-  Factor lhs = seeThroughGather(op.getLhs());
+ProductOperand tile::getLhsFactor(GroupedGemmOp op) {
+  ProductOperand lhs = seeThroughGather(op.getLhs());
   if (!op.getLhsScale())
     return lhs;
-  Factor scale = seeThroughGather(op.getLhsScale());
+  ProductOperand scale = seeThroughGather(op.getLhsScale());
   if (lhs.rows != scale.rows)
     return {op.getLhs(), {}, op.getLhsScale()};
   return {lhs.tensor, lhs.rows, scale.tensor};
 }
 
-Factor tile::getLhsFactor(RaggedKGemmOp op) {
+ProductOperand tile::getLhsFactor(RaggedKGemmOp op) {
   auto transpose = op.getLhs().getDefiningOp<ElementwiseOp>();
   if (transpose && isTransposition(transpose))
-    if (Factor gathered = seeThroughGather(transpose.getInputs().front()); gathered.rows)
+    if (ProductOperand gathered = seeThroughGather(transpose.getInputs().front()); gathered.rows)
       return gathered;
   return {op.getLhs(), {}, {}};
 }
 
-Factor tile::getRhsFactor(RaggedKGemmOp op) { return seeThroughGather(op.getRhs()); }
+ProductOperand tile::getRhsFactor(RaggedKGemmOp op) { return seeThroughGather(op.getRhs()); }
 
 SmallVector<Value> tile::getLoadedTensors(Operation *op) {
   using Tensors = SmallVector<Value>;
@@ -45,7 +45,7 @@ SmallVector<Value> tile::getLoadedTensors(Operation *op) {
                     product.getEnds()};
           })
           .Case([](RaggedKGemmOp product) -> Tensors {
-            Factor lhs = getLhsFactor(product), rhs = getRhsFactor(product);
+            ProductOperand lhs = getLhsFactor(product), rhs = getRhsFactor(product);
             return {lhs.tensor, lhs.rows, rhs.tensor, rhs.rows, product.getEnds()};
           })
           .Case([](DestinationStyleOpInterface fused) { return fused.getDpsInputs(); })

@@ -9,20 +9,20 @@
 namespace mlir::tile {
 
 /// One operand of a product, as the kernel finds it in memory.
-struct Factor {
+struct ProductOperand {
   Value tensor;
   /// Set if the kernel gathers the rows of `tensor` and of `scale`.
   Value rows;
   Value scale;
 
-  bool operator==(const Factor &) const = default;
+  bool operator==(const ProductOperand &) const = default;
 };
 
-Factor getLhsFactor(GroupedGemmOp op);
+ProductOperand getLhsFactor(GroupedGemmOp op);
 
 /// With `rows`, the operand is the transpose of the gathered rows.
-Factor getLhsFactor(RaggedKGemmOp op);
-Factor getRhsFactor(RaggedKGemmOp op);
+ProductOperand getLhsFactor(RaggedKGemmOp op);
+ProductOperand getRhsFactor(RaggedKGemmOp op);
 
 /// The tensors that must be in memory for `op`, a product or any other op that loads for itself.
 SmallVector<Value> getLoadedTensors(Operation *op);
