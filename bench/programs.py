@@ -9,7 +9,7 @@ from timing import Run
 
 @functools.cache
 def compile_product(
-    weights: tuple[int, ...], transposed: bool, epilogue: str, schedule: str
+    weights: tuple[int, ...], transposed: bool, epilogue: str, schedule: str, target: str | None
 ) -> tile_mlir.Module:
     groups, depth, columns = weights
     width = columns // 2 if epilogue == "swiglu" else columns
@@ -43,10 +43,12 @@ def compile_product(
           %out = tile.epilogue_shuffle {"%value" if epilogue else "%acc"} : {value} to {out}
           return %out : {out}
         }}"""
-    return tile_mlir.compile(source, schedule=schedule)
+    return tile_mlir.compile(source, target, schedule=schedule)
 
 
-def product(case: workloads.Grouped, epilogue: str = "", schedule: str = "") -> Run:
+def product(
+    case: workloads.Grouped, epilogue: str = "", schedule: str = "", target: str | None = None
+) -> Run:
     transposed = case.w.stride(1) == 1
-    module = compile_product(case.w.shape, transposed, epilogue, schedule)
+    module = compile_product(case.w.shape, transposed, epilogue, schedule, target)
     return functools.partial(module, case.x, case.w.mT if transposed else case.w, case.offs)

@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import forms
 import programs
 import timing
 import torch
@@ -26,7 +27,7 @@ import workloads
 from table import OURS, Table
 
 SUITES = ["grouped", "fused", "shapes", "silu", "silu_and_mul", "fp8", "layer", "train"]
-SUITES += ["fp8_layer", "host", "memory"]
+SUITES += ["fp8_layer", "forms", "host", "memory"]
 RECORDED = "deepgemm*"
 Contender = Callable[[Any], Iterable[timing.Run]]
 
@@ -43,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--only", default="", help="time the cases whose name matches")
     parser.add_argument(
-        "--model", action="append", default=[], help="NAME=EXPERTS,TOP_K,HIDDEN,INTERMEDIATE"
+        "--model", action="append", default=[], help="NAME=EXPERTS,TOP_K,HIDDEN,INTERMEDIATE[,SKEW]"
     )
     parser.add_argument("--tokens", nargs="+", type=int, default=workloads.TOKENS)
     parser.add_argument(
@@ -125,12 +126,14 @@ class Benchmark:
         recorded = recorded_times(suite) if self.use_recorded else {}
         table = Table(suite, [*contenders, *([RECORDED] if recorded else [])])
         torch.manual_seed(0)
-        for case in getattr(workloads, suite)(self.models, self.args.tokens):
+        cases = forms.cases if suite == "forms" else getattr(workloads, suite)
+        for case in cases(self.models, self.args.tokens):
             if not re.search(self.args.only, case.name):
                 continue
             times, errors = self.measure(case, contenders)
             flop, size = case.work()
-            floor = max(flop / self.flop_rate / (2 if "fp8" in suite else 1), size / self.byte_rate)
+            rate = self.flop_rate * (2 if "fp8" in suite else getattr(case, "relative_rate", 1))
+            floor = max(flop / rate, size / self.byte_rate)
             for name, us in times.items():
                 cells = [
                     f"{us:.1f}",

@@ -6,7 +6,7 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 # Builds everything that the tests run.
 add_custom_target(tile-test-depends)
-foreach(tool tile-opt tile-run tile-shuffle-layouts)
+foreach(tool tile-opt tile-run tile-shuffle-layouts tile-call-time)
   if(TARGET ${tool})
     add_dependencies(tile-test-depends ${tool})
   endif()

@@ -45,3 +45,11 @@ def shapes(case):
     # grouped_mm refuses rows that are not aligned to 16 bytes.
     if case.x.shape[1] % 8 == 0:
         yield from grouped(case)
+
+
+def forms(case):
+    """What grouped_mm has no kernel for is a loop of cuBLAS products, with sizes from the host."""
+    if case.a.dtype == torch.bfloat16 and case.a.data_ptr() % 16 == 0:
+        yield lambda: F.grouped_mm(case.a, case.b, offs=case.offs)
+    else:
+        yield lambda: case.multiply(case.a, case.b)

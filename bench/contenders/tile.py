@@ -12,6 +12,10 @@ def grouped(case):
 shapes = grouped
 
 
+def forms(case):
+    yield lambda: tile.grouped_mm(case.a, case.b, offs=case.offs)
+
+
 def fused(case):
     yield programs.product(case, case.epilogue)
 
