@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <charconv>
+#include <climits>
 #include <mutex>
 #include <unordered_map>
 
@@ -173,14 +174,17 @@ public:
 
   DeviceAddress counter(Stream stream) override {
     auto current = makeCurrent();
+    // The default stream is never captured or destroyed, which saves most calls two questions.
     int captureStatus = 0;
-    cuda.streamIsCapturing(stream, &captureStatus);
+    unsigned long long id = ULLONG_MAX;
+    if (stream)
+      cuda.streamIsCapturing(stream, &captureStatus);
+    if (stream && !captureStatus)
+      cuda.streamGetId(stream, &id);
     std::lock_guard lock(countersMutex);
     // A stream's kernels run one after another. A graph may be replayed on any stream.
     if (captureStatus)
       return newCounter();
-    unsigned long long id = 0;
-    cuda.streamGetId(stream, &id);
     if (auto known = streamCounters.find(id); known != streamCounters.end())
       return known->second;
     DeviceAddress fresh = newCounter();

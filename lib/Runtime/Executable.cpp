@@ -74,7 +74,8 @@ std::string mlir::tile::runtime::describeArgument(const Entry &entry,
          (index < names.size() ? "'" + names[index] + "'" : std::to_string(index));
 }
 
-Call::Call(Executable &executable, std::span<const TensorView> arguments)
+Call::Call(Executable &executable, std::span<const TensorView> arguments,
+           const std::function<void()> &beforeWaiting)
     : executable(executable), arguments(arguments) {
   checkArguments();
   placements.reserve(arguments.size());
@@ -83,6 +84,8 @@ Call::Call(Executable &executable, std::span<const TensorView> arguments)
 
   slot = findVariant();
   if (!slot || !slot->loaded.load(std::memory_order_acquire)) {
+    if (beforeWaiting)
+      beforeWaiting();
     std::lock_guard lock(executable.coldMutex);
     // Another thread may have done the work while this one waited.
     slot = findVariant();

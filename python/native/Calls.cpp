@@ -68,10 +68,10 @@ public:
     executable = &module.executable(entry, *gpu);
   }
 
-  /// Other threads run meanwhile, since this may compile.
+  /// Other threads run while this compiles.
   Call prepare() const {
-    nb::gil_scoped_release unlocked;
-    return Call(*executable, views.items);
+    std::optional<nb::gil_scoped_release> unlocked;
+    return {*executable, views.items, [&] { unlocked.emplace(); }};
   }
 
   nb::dlpack::device device;
@@ -164,7 +164,7 @@ nb::object ModuleFamily::find(nb::handle options, const nb::args &objects,
   for (const Member &member : members[position])
     if (member.present == present && fits(*member.module))
       return member.owner;
-  nb::object owner = factory(options, *objects);
+  nb::object owner = declare(options, objects);
   Module &module = nb::cast<Module &>(owner);
   // A module that does not fit is only there to refuse the call, and to say why.
   if (fits(module))
@@ -214,9 +214,21 @@ nb::object TorchCaller::call(Module &module, size_t entry, nb::args objects) con
 
 nb::object TorchCaller::dispatch(ModuleFamily &family, nb::handle options, nb::args objects) const {
   SmallVector<dltensor> tensors;
-  for (nb::handle object : objects)
-    if (!object.is_none())
-      tensors.items.push_back(read(object));
+  for (nb::handle object : objects) {
+    if (object.is_none())
+      continue;
+    if (dltensor tensor; describeTensor(object.ptr(), &tensor) == 0) {
+      tensors.items.push_back(tensor);
+      continue;
+    }
+    PyErr_Clear();
+    nb::object refuser = family.declare(options, objects);
+    const Module &named = nb::cast<Module &>(refuser);
+    nb::str found = nb::str("{} on {}").format(object.attr("layout"), object.attr("device"));
+    throw Error(
+        describeArgument(named.artifact.entries[0], named.argumentNames, tensors.items.size()) +
+        ": expected torch.strided on a GPU, found " + found.c_str());
+  }
   nb::object module = family.find(options, objects, tensors.items);
   return launch(nb::cast<Module &>(module), /*entry=*/0, objects, tensors.items);
 }

@@ -19,6 +19,10 @@ public:
   /// are not None. The options are a tuple.
   explicit ModuleFamily(nb::callable factory) : factory(std::move(factory)) {}
 
+  nb::object declare(nb::handle options, const nb::args &objects) const {
+    return factory(options, *objects);
+  }
+
   /// Asks the factory only if no module that it has given fits `tensors`, which are `objects`
   /// without the Nones.
   nb::object find(nb::handle options, const nb::args &objects,

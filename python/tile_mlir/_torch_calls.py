@@ -94,7 +94,7 @@ def autocast(*tensors: Tensor) -> list[Tensor]:
     return [t.to(dtype) if t.dtype in _CAST_TYPES and t.is_cuda else t for t in tensors]
 
 
-def is_plain_eager(*tensors: Tensor | None) -> bool:
+def is_plain_eager(*tensors: Any) -> bool:
     """Whether nothing traces, transforms or differentiates this call.
 
     Then PyTorch's dispatcher, which takes longer than the launch, has nothing to add.
@@ -111,12 +111,12 @@ def is_plain_eager(*tensors: Tensor | None) -> bool:
     for tensor in tensors:
         if tensor is not None and (
             type(tensor) not in _PLAIN_TENSORS
-            or tensor.is_meta
             or tensor.is_neg()
             or (tensor.requires_grad and is_grad_enabled())
         ):
             return False
-    return True
+    # The runtime holds the other tensors to the device of the first.
+    return not tensors[0].is_meta
 
 
 def call_without_gradient(module: Module, entry: int, tensors: Sequence[Tensor]) -> Any:

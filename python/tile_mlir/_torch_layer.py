@@ -58,7 +58,7 @@ def moe(
     fp8 weights come with an f32 scale for each 128 x 128 block: [E, 2I/128, H/128] and
     [E, H/128, I/128], rounded up. The input of each product is then quantised by blocks of 128.
     """
-    if is_autocast_enabled("cuda"):
+    if is_autocast_enabled():
         x, gate_up, down = autocast(x, gate_up, down)
     tensors = (x, gate_up, down, ids, weights, gate_up_bias, down_bias, gate_up_scale, down_scale)
     options = (gate, activation, alpha, limit)

@@ -39,7 +39,7 @@ def grouped_mm(
     Results past the last end are zero. Operands may have any strides and alignment. Sums are kept
     in f32 and rounded once to `out_dtype`, which defaults to the type of `a`.
     """
-    if is_autocast_enabled("cuda"):
+    if is_autocast_enabled():
         a, b = autocast(a, b)
     if bias is not None:
         shape = _result_shape(a, b, offs)

@@ -123,6 +123,23 @@ def test_torch_op_launches_once_on_the_current_stream(torch, driver_log):
     assert driver_log("launch") == []
 
 
+def test_weights_that_were_never_loaded_are_refused_by_name():
+    torch = pytest.importorskip("torch")
+    from tile_mlir.torch import grouped_mm
+
+    a, b = torch.ones(4, 8), torch.ones(1, 8, 8, device="meta")
+    with pytest.raises(tile_mlir.Error, match="argument 'b': expected .* GPU, found .* on meta"):
+        grouped_mm(a, b, offs=torch.ones(1, dtype=torch.int32))
+
+
+def test_a_batch_is_tuned_again_when_its_matrices_grow(torch, driver_log):
+    from tile_mlir.torch import grouped_mm
+
+    for rows in (4, 3, 2000, 3000):
+        grouped_mm(torch.empty(4, rows, 64).half(), torch.empty(4, 64, 256).half())
+    assert len(driver_log("load")) == 2
+
+
 def test_a_handful_of_kernels_serve_every_row_count(torch, driver_log):
     from tile_mlir.torch import grouped_mm
 

@@ -85,8 +85,9 @@ private:
 class Call {
 public:
   /// Validates the arguments and finds a variant, compiling it if need be. The arguments must
-  /// outlive the call.
-  Call(Executable &executable, std::span<const TensorView> arguments);
+  /// outlive the call. `beforeWaiting` runs if it must compile or load.
+  Call(Executable &executable, std::span<const TensorView> arguments,
+       const std::function<void()> &beforeWaiting = {});
 
   /// The variant that runs.
   const Variant &variant() const { return slot->variant; }
