@@ -8,6 +8,7 @@
 #include "llvm/IR/IntrinsicsAMDGPU.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/MDBuilder.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -160,8 +161,23 @@ static void placeLdsAtZero(llvm::Module &module) {
     }
 }
 
+namespace {
+/// Leaves out the slow passes whose work ptxas does again.
+struct PtxPassFilter final : llvm::OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef name, StringRef) const override {
+    return !llvm::is_contained<StringRef>({"codegenprepare", "slsr", "nary-reassociate",
+                                           "load-store-vectorizer", "machine-scheduler"},
+                                          name);
+  }
+};
+} // namespace
+
 FailureOr<std::string> DeviceModule::generate(llvm::CodeGenFileType type) {
-  if (target.vendor == Vendor::Amd)
+  static PtxPassFilter filter;
+  if (target.vendor == Vendor::Nvidia)
+    context.setOptPassGate(filter);
+  else
     placeLdsAtZero(*module);
   SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
