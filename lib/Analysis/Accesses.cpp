@@ -64,6 +64,9 @@ SharedAccess mlir::tile::copyAccess(const Kernel &kernel, GlobalAccess op, Value
   if (fills && tile.layout.contiguous != majorDim(op))
     return {transposingLayout(tile.shape, majorDim(op), run, tile.elementBytes, crew),
             Direction::Write, kVectorBytes / tile.elementBytes};
+  if (fills && op.getGather())
+    return {gatheringLayout(tile.shape, majorDim(op), run, tile.elementBytes, crew),
+            Direction::Write, run};
   return {coalescedLayout(op.getTileShape(), majorDim(op), fills ? run : width, crew),
           fills ? Direction::Write : Direction::Read, fills ? run : width};
 }

@@ -70,10 +70,15 @@ RoleRegisters Kernel::registers() const {
                          std::min(schedule.getLhsCopy(), schedule.getWeightCopy()));
 }
 
-Crew Kernel::crew(Operation *op) const {
+bool Kernel::isProducer(Operation *op) const {
   auto roles = op->getParentOfType<RolesOp>();
-  if (!roles || !roles.getProducers().isAncestor(op->getParentRegion()))
+  return roles && roles.getProducers().isAncestor(op->getParentRegion());
+}
+
+Crew Kernel::crew(Operation *op) const {
+  if (!isProducer(op))
     return {target.lanes, consumerWarps()};
+  auto roles = op->getParentOfType<RolesOp>();
   // One warp is enough to drive the tensor engine. The rest are there to give up their registers.
   WalkResult byThreads = roles.getProducers().walk([](Operation *nested) {
     auto copy = dyn_cast<CopyOp>(nested);

@@ -149,12 +149,23 @@ RegisterLayout mlir::tile::coalescedLayout(Point shape, int contiguous, int widt
   return blockedLayout(shape, contiguous, width, 1, crew.lanes, crew);
 }
 
+/// The lanes whose runs fill a cache line.
+static int lanesOfLine(int width, int elementBytes, Crew crew) {
+  constexpr int kCacheLineBytes = 128;
+  return std::gcd(crew.lanes, kCacheLineBytes / (width * elementBytes));
+}
+
+RegisterLayout mlir::tile::gatheringLayout(Point shape, int contiguous, int width, int elementBytes,
+                                           Crew crew) {
+  return blockedLayout(shape, contiguous, width, 1, lanesOfLine(width, elementBytes, crew), crew);
+}
+
 RegisterLayout mlir::tile::transposingLayout(Point shape, int contiguous, int width,
                                              int elementBytes, Crew crew) {
-  constexpr int kCacheLineBytes = 128, kWidestWrite = 16;
+  constexpr int kWidestWrite = 16;
   int runs = std::max(1, shape[kRow] * shape[kColumn] / (crew.threads() * width));
   // Lanes past a whole cache line move along the other dimension, where they fill the rest of the
   // vectors that a swizzle keeps together.
   return blockedLayout(shape, contiguous, width, std::gcd(runs, kWidestWrite / elementBytes),
-                       std::gcd(crew.lanes, kCacheLineBytes / (width * elementBytes)), crew);
+                       lanesOfLine(width, elementBytes, crew), crew);
 }

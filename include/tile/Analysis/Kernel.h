@@ -54,6 +54,7 @@ public:
   bool hasQueue() const { return hasRoles() && schedule.getDeal() == Dealing::Queue; }
   RoleRegisters registers() const;
 
+  bool isProducer(Operation *op) const;
   /// The threads that execute `op`.
   Crew crew(Operation *op) const;
 

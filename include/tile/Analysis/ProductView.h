@@ -42,6 +42,11 @@ struct ProductView {
   /// Which of the weights has its even columns.
   int evenWeights = 0;
 
+  /// The weights as they lie in memory.
+  ArrayRef<MappedOperand> copiedWeights() const {
+    return zipped.memref ? ArrayRef(zipped) : ArrayRef(weights);
+  }
+
   /// Of an element of the epilogue's inputs that vary along both rows and columns.
   int wholeTileInputBytes() const;
 

@@ -52,8 +52,7 @@ public:
   static LogicalResult convert(ModuleOp module, Vendor vendor, Factory factory);
 
 protected:
-  //===-- What a vendor supplies
-  //---------------------------------------------------------------===//
+  //===-- What a vendor supplies ------------------------------------------===//
 
   virtual Int threadId() = 0;
   virtual Int blockId() = 0;
@@ -79,9 +78,13 @@ protected:
   virtual Value saturateToFp8(Value /*x*/, Type /*format*/) { return nullptr; }
 
   /// For a kernel that `hasQueue`. One warp of each cluster draws the numbers of its tiles after
-  /// the first, and posts where each one is. All warps receive that. `total` or more means none is
-  /// left.
-  virtual Int drawTile(Int previous, Int takers, Int /*total*/) { return previous + takers; }
+  /// the first, and posts where each one is. All warps receive that. A draw gives its first lane
+  /// how many came before, or -1 if there is no counter. `total` draws bring the counter back to
+  /// zero.
+  virtual Int drawTile(Int /*total*/) { return i32(-1); }
+  /// Where that warp does nothing else, the producers' first warp wakes it for each draw.
+  virtual void wakeDealer() {}
+  virtual void sleepUntilWoken() {}
   virtual void postTile(Int /*round*/, ValueRange /*place*/) {}
   virtual SmallVector<Value> receiveTile(Int /*round*/) { return {}; }
 
@@ -123,8 +126,7 @@ protected:
   /// A vendor overrides this for the ops that it lowers in its own way.
   virtual void emit(Operation *op);
 
-  //===-- Values and control flow (KernelEmitter.cpp)
-  //------------------------------------------===//
+  //===-- Values and control flow (KernelEmitter.cpp) ---------------------===//
 
   Int i32(int64_t number) { return Int::i32(builder, number); }
   Int always() { return Int::boolean(builder, true); }
@@ -146,8 +148,14 @@ protected:
   /// A variable of the thread. LLVM promotes it to a register.
   Value variable(Int initial);
 
-  //===-- Memory (EmitMemory.cpp)
-  //--------------------------------------------------------------===//
+  //===-- Tiles (EmitTileLoop.cpp) ----------------------------------------===//
+
+  /// Whether a queue's tiles are drawn by a producer warp that has nothing to copy.
+  bool hasDealer() const;
+  /// That warp's program.
+  void emitDealer(Block &producers);
+
+  //===-- Memory (EmitMemory.cpp) -----------------------------------------===//
 
   /// A memref of the host, as the kernel sees it.
   Int size(Value memref, int dim);
@@ -172,8 +180,7 @@ protected:
   /// The part of `tile.copy_out` that threads do.
   void copyOutByThreads(CopyOutOp op);
 
-  //===-- Rings (EmitRing.cpp)
-  //-----------------------------------------------------------------===//
+  //===-- Rings (EmitRing.cpp) --------------------------------------------===//
 
   /// Where one side of a ring is: a slot, and how often it has wrapped, modulo two.
   struct Cursor {
@@ -220,8 +227,11 @@ private:
   Value atEntry(function_ref<Value()> build);
   SmallVector<Value> carry(ValueRange values);
   void receive(ValueRange values, ValueRange carried);
+  /// Pins the lane's number.
+  void renameLane();
   void emitFor(scf::ForOp op);
   void emitBranch(Operation *op);
+  void emitSplat(SplatOp op);
   void emitSlice(SliceOp op);
   void emitUnzip(UnzipOp op);
   void emitMap(MapOp op);
@@ -248,6 +258,8 @@ private:
   void writeShared(Value buffer, const SharedAccess &access, ArrayRef<Value> values);
   void emitCopy(CopyOp op);
 
+  /// What `tile.order_tile` does in the present tile loop.
+  function_ref<void()> orderTile;
   IRMapping scalars;
   SmallVector<Value> arguments;
   DenseMap<Value, memref::ExtractStridedMetadataOp> metadataOf;

@@ -118,6 +118,16 @@ def Tile_ForTilesOp : Tile_BlockOp<"for_tiles"> {
   let hasVerifier = 1;
 }
 
+def Tile_OrderTileOp : Tile_Op<"order_tile"> {
+  let summary = "Says that the producers will soon need their next tile";
+  let description = [{
+    A queue starts to find that tile at the first of these ops in a tile's body, or else at the
+    body's end. Too late leaves the ring empty, and too early takes work that a block with nothing to
+    do could have had.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
 def Tile_GroupRangeOp : Tile_Op<"group_range", [Pure]> {
   let summary = "The first row and the end row of a group";
   let description = [{
@@ -140,6 +150,22 @@ def Tile_SortSlotsOp : Tile_Op<"sort_slots", [HasParent<"LaunchOp">]> {
                        Arg<Tile_SharedType, "", [MemWrite]>:$counters);
   let assemblyFormat = "operands attr-dict `:` type(operands)";
   let hasVerifier = 1;
+}
+
+def Tile_PrefetchExpertsOp : Tile_Op<"prefetch_experts"> {
+  let summary = "Asks the cache for the weights that a routing will need first";
+  let description = [{
+    The launch asks for about `bytes` in all, of the lowest experts that the first slots of `ids`
+    name. It is only a hint. Where kernels overlap, it runs before the previous one has finished.
+
+    ```mlir
+    tile.prefetch_experts %w by %ids bytes 4194304 : memref<128x768x2048xbf16>, memref<?x8xi32>
+    ```
+  }];
+  let arguments = (ins StridedMemRefRankOf<[Tile_StorageFloat], [3]>:$weights,
+                       StridedMemRefRankOf<[Tile_GroupEnd], [2]>:$ids,
+                       ConfinedAttr<I32Attr, [IntMinValue<16>, IntMaxValue<1073741824>]>:$bytes);
+  let assemblyFormat = "$weights `by` $ids `bytes` $bytes attr-dict `:` type(operands)";
 }
 
 def Tile_RolesOp : Tile_BlockOp<"roles", [NoRegionArguments, HasParent<"LaunchOp">]> {

@@ -92,6 +92,10 @@ struct Crew {
 /// neighbouring lanes hold neighbouring runs.
 RegisterLayout coalescedLayout(Point shape, int contiguous, int width, Crew crew);
 
+/// The same for rows that are looked up. Neighbouring lanes cover one cache line and no more, which
+/// leaves each thread the fewest rows.
+RegisterLayout gatheringLayout(Point shape, int contiguous, int width, int elementBytes, Crew crew);
+
 /// The same for a tile that is written to shared memory in the other order. Each thread holds
 /// neighbouring runs as well, which it transposes in its registers.
 RegisterLayout transposingLayout(Point shape, int contiguous, int width, int elementBytes,

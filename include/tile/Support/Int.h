@@ -75,6 +75,11 @@ public:
   Int equals(Operand other) const { return compare(arith::CmpIPredicate::eq, other); }
   Int operator!() const { return *this ^ boolean(*builder, true); }
 
+  /// Promises that nothing remains, so that the division cancels against a later product.
+  Int exactDiv(Operand other) const {
+    return make<arith::DivUIOp>(value, get(other), /*isExact=*/true);
+  }
+
   Int ceilDiv(Operand other) const {
     Int divisor(*builder, get(other));
     return (*this + (divisor - 1)) / divisor;

@@ -1,7 +1,7 @@
 add_tile_library(TileToNVGPU
   AmpereEmitter.cpp
   HopperEmitter.cpp
-  TensorCopies.cpp TileQueue.cpp
+  Prefetch.cpp TensorCopies.cpp TileQueue.cpp
   TileToNVGPU.cpp
   WarpgroupMma.cpp
   LINK TileToThreads MLIRNVGPUDialect MLIRNVVMDialect MLIRPass)

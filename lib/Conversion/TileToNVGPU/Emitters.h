@@ -51,6 +51,10 @@ private:
   void writeSpecial(const AccessPlan &plan, Int address, ArrayRef<Value> values) override;
   void emit(Operation *op) override;
 
+  /// Named barriers. Number 0 is the whole block's.
+  static constexpr int kConsumersBarrier = 1, kProducersBarrier = 2, kDealerBarrier = 3,
+                       kFirstTurnBarrier = 4, kFirstTeamBarrier = 6;
+
   /// The fields of a slot of `kMailboxBytes`, by offset.
   enum class Mailbox : uint8_t { Tile = 0, Full = 16, Empty = 24, Position = 32 };
 
@@ -72,8 +76,14 @@ private:
   Int isLeader(int teams = 1);
   int cluster() const { return static_cast<int>(kernel.schedule.getCluster()); }
 
+  // Prefetch.cpp
+  void emitPrefetch(PrefetchExpertsOp op);
+  Int lowestAbove(Int id, Int floor, Int none);
+
   // TileQueue.cpp
-  Int drawTile(Int previous, Int takers, Int total) override;
+  Int drawTile(Int total) override;
+  void wakeDealer() override;
+  void sleepUntilWoken() override;
   void postTile(Int round, ValueRange place) override;
   SmallVector<Value> receiveTile(Int round) override;
   void setUpQueue();
@@ -97,8 +107,8 @@ private:
   bool storesInBackground = false;
   /// A variable: whether the other set of consumers has had a turn before the next of this one.
   Value hasPredecessor;
-  /// Of the slot that is being filled.
-  Value expectedBytes;
+  /// Of the slot that is being filled: its bytes, and whether this thread starts the tensor engine.
+  Value expectedBytes, issuer;
   DenseMap<std::tuple<Value, Attribute, int>, Value> tensorMaps;
   SmallVector<int32_t> tensorMapArguments;
 };

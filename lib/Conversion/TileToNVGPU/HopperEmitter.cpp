@@ -11,10 +11,6 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-// Named barriers. Number 0 is the whole block's.
-constexpr int kConsumersBarrier = 1, kProducersBarrier = 2, kFirstTurnBarrier = 3,
-              kFirstTeamBarrier = 5;
-
 namespace {
 /// How the slots of a ring are filled.
 struct Fill {
@@ -61,9 +57,14 @@ void HopperEmitter::beginKernel() {
   } else if (!rings.empty()) {
     NVVM::Barrier0Op::create(builder);
   }
+  int hints = 0;
+  launch.walk([&](PrefetchExpertsOp op) {
+    when(Int(builder, warp).equals(hints++ % crew.warps), [&] { emitPrefetch(op); });
+  });
   // All of the above overlaps the end of the kernel before, and the next may do the same.
   NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
-  NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::launch_dependents);
+  if (!kernel.hasRoles())
+    NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::launch_dependents);
 }
 
 void HopperEmitter::endKernel() {
@@ -187,7 +188,15 @@ void HopperEmitter::emitRoles(RolesOp op) {
     inProducers = true;
     crew = kernel.crew(&program.front());
     warp = number - consumers;
-    when(Int(builder, warp) < crew.warps, [&] { emitBlock(program); });
+    Int own(builder, warp);
+    when(own < crew.warps, [&] {
+      emitBlock(program);
+      // Any sooner, and this kernel's loads would evict what the next one prefetches.
+      NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::launch_dependents);
+    });
+    if (hasDealer())
+      when(own.equals(crew.warps) & (blockId() % cluster()).equals(0),
+           [&] { emitDealer(program); });
   };
   when(number < consumers, consume, produce);
 }
@@ -246,6 +255,8 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
     // A new barrier counts as having just completed the other phase, so the first round is free.
     awaitSignal(barrier, load(cursor.phase) ^ 1);
     expectedBytes = i32(0);
+    if (fill.byTensorEngine)
+      issuer = isLeader();
     return takeSlot(op, cursor);
   }
   if (isa<WaitOp>(op)) {
@@ -259,7 +270,7 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
   } else if (isa<CommitOp>(op)) {
     if (fill.byTensorEngine)
       NVVM::MBarrierArriveExpectTxOp::create(builder, Type(), barrier, expectedBytes,
-                                             NVVM::MemScopeKind::CTA, false, isLeader());
+                                             NVVM::MemScopeKind::CTA, false, issuer);
     if (fill.byAsyncCopies)
       NVVM::CpAsyncMBarrierArriveOp::create(builder, barrier, /*noinc=*/true);
     if (fill.byWrites)

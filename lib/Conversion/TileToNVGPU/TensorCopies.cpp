@@ -94,7 +94,7 @@ void HopperEmitter::emitTensorLoad(CopyOp op) {
   Point panels = tile.shape;
   panels[outer] = box[outer];
   Int end = rows && outer == kRow ? rows->max(0) : i32(tile.shape[outer]);
-  when(isLeader(), [&] {
+  when({builder, issuer}, [&] {
     auto body = [&](OpBuilder &, Location, Value along, ValueRange) {
       for (Point origin : boxOrigins(panels, box)) {
         Position position{i32(origin[kRow]), i32(origin[kColumn])};

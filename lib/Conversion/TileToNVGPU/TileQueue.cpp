@@ -42,18 +42,26 @@ void HopperEmitter::postTile(Int round, ValueRange place) {
 }
 
 /// Every tile is followed by one draw, so the last draw finds `total - 1` and wraps to zero.
-Int HopperEmitter::drawTile(Int previous, Int takers, Int total) {
+Int HopperEmitter::drawTile(Int total) {
   constexpr unsigned kGlobalSpace = 1;
   Int counter = scalar(TileCounterOp::create(host)).toI64();
-  Value tile = variable(previous + takers);
+  Value drawn = variable(i32(-1));
   when(Int(builder, lane).equals(0) & !counter.equals(0), [&] {
     Value address = LLVM::IntToPtrOp::create(
         builder, builder.getType<LLVM::LLVMPointerType>(kGlobalSpace), Value(counter));
-    Value drawn = LLVM::AtomicRMWOp::create(builder, LLVM::AtomicBinOp::uinc_wrap, address,
-                                            total - 1, LLVM::AtomicOrdering::monotonic);
-    store(tile, takers + Int(builder, drawn));
+    store(drawn, LLVM::AtomicRMWOp::create(builder, LLVM::AtomicBinOp::uinc_wrap, address,
+                                           total - 1, LLVM::AtomicOrdering::monotonic));
   });
-  return broadcast(load(tile), i32(0));
+  return load(drawn);
+}
+
+void HopperEmitter::wakeDealer() {
+  NVVM::BarrierArriveOp::create(builder, i32(kDealerBarrier), i32(int64_t{2} * crew.lanes));
+}
+
+void HopperEmitter::sleepUntilWoken() {
+  NVVM::BarrierOp::create(builder, Type(), i32(kDealerBarrier), i32(int64_t{2} * crew.lanes),
+                          nullptr, Value());
 }
 
 SmallVector<Value> HopperEmitter::receiveTile(Int round) {

@@ -13,15 +13,17 @@ namespace {
 /// An operand in shared memory, as the PTX manual's "matrix descriptor" describes it.
 class Descriptor {
 public:
-  Descriptor(const SharedTile &tile, int depthDim, Int address)
-      : tile(tile), depthDim(depthDim),
-        base(((address & kAddressMask) / kUnit).toI64() | fixedFields()) {}
+  /// The operand is `offset` bytes after the address `start`.
+  Descriptor(const SharedTile &tile, int depthDim, Int start, Int offset)
+      : tile(tile), depthDim(depthDim), units((start & kAddressMask) / kUnit + offset / kUnit) {}
 
   /// The descriptor of the part of the operand that starts so far along its side and its depth.
   Value at(int side, int depth) const {
-    return base +
-           (depthDim == kRow ? tile.orderedOffset(depth, side) : tile.orderedOffset(side, depth)) /
-               kUnit;
+    int bytes =
+        depthDim == kRow ? tile.orderedOffset(depth, side) : tile.orderedOffset(side, depth);
+    // From one panel to the next, which only a transposed operand crosses in one instruction.
+    int leading = isContiguousInDepth() ? 1 : tile.panelBytes() / kUnit;
+    return (units + (bytes / kUnit + (leading << 16))).toI64() | highWord();
   }
 
   bool isContiguousInDepth() const { return tile.layout.contiguous == depthDim; }
@@ -29,18 +31,16 @@ public:
 private:
   static constexpr int kUnit = 16, kAddressMask = 0x3FFFF;
 
-  int64_t fixedFields() const {
-    // From one panel to the next, which only a transposed operand crosses in one instruction.
-    uint64_t leading = isContiguousInDepth() ? 1 : tile.panelBytes() / kUnit;
+  int64_t highWord() const {
     uint64_t eightLines = 8 * tile.lineBytes() / kUnit;
     // 1, 2 and 3 stand for swizzles of 128, 64 and 32 bytes.
     uint64_t swizzle = 4 - tile.layout.swizzle.size();
-    return static_cast<int64_t>(leading << 16 | eightLines << 32 | swizzle << 62);
+    return static_cast<int64_t>(eightLines << 32 | swizzle << 62);
   }
 
   SharedTile tile;
   int depthDim;
-  Int base;
+  Int units;
 };
 
 } // namespace
@@ -78,14 +78,13 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
   start[fixed] = team * (fixed == kRow ? instruction.m : int64_t{repeats[kColumn]} * instruction.n);
   int pitch = fixed == kRow ? tiling.granule()[kRow] : instruction.n;
   SharedTile lhsTile = op.getLhs().getType().getTile(), rhsTile = op.getRhs().getType().getTile();
-  auto address = [&](Value buffer, Int offset) {
-    return sharedAddress(Int(builder, buffers.lookup(buffer)) + offset);
+  auto describe = [&](Value buffer, const SharedTile &tile, int depthDim, Int offset) {
+    return Descriptor(tile, depthDim, sharedAddress(i32(0)),
+                      Int(builder, buffers.lookup(buffer)) + offset);
   };
   std::array operands{
-      Descriptor(lhsTile, kColumn,
-                 address(op.getLhs(), lhsTile.orderedOffset(start[kRow], i32(0)))),
-      Descriptor(rhsTile, kRow,
-                 address(op.getRhs(), rhsTile.orderedOffset(i32(0), start[kColumn])))};
+      describe(op.getLhs(), lhsTile, kColumn, lhsTile.orderedOffset(start[kRow], i32(0))),
+      describe(op.getRhs(), rhsTile, kRow, rhsTile.orderedOffset(i32(0), start[kColumn]))};
 
   auto splat = op.getAccumulator().getDefiningOp<SplatOp>();
   bool startsAtZero = splat && matchPattern(splat.getValue(), m_PosZeroFloat());

@@ -79,8 +79,7 @@ Int KernelEmitter::isFirstCopy(const RegisterLayout &layout) {
   return first;
 }
 
-//===-- Global memory
-//--------------------------------------------------------------------------===//
+//===-- Global memory -----------------------------------------------------===//
 
 memref::ExtractStridedMetadataOp KernelEmitter::metadata(Value memref) {
   memref::ExtractStridedMetadataOp &op = metadataOf[memref];
@@ -202,17 +201,17 @@ public:
   GlobalAddress at(Position position, Point step) {
     Int inside = emitter.always();
     int outer = rows && op.getDims()[kRow] == 0 ? kRow : kColumn;
+    auto along = [&](int dim) { return position[dim].to(strides[dim].type()) * strides[dim]; };
+    Int line = rows ? rows->offset(std::exchange(step[outer], 0)) : along(outer);
     if (rows) {
-      position[outer] = rows->at(std::exchange(step[outer], 0));
-      inside = position[outer] >= 0;
+      inside = line >= 0;
+      line = line.exactDiv(bytesOf(elementOf(op.getMemref())));
     }
     for (int dim : {kRow, kColumn})
       if (const std::optional<Int> &limit = limits[dim]; limit && (!rows || dim != outer))
         inside = inside & (position[dim] + step[dim] < *limit);
-    auto along = [&](int dim) { return position[dim].to(strides[dim].type()) * strides[dim]; };
     return {window,
-            along(1 - outer) + along(outer) + strides[kRow] * step[kRow] +
-                strides[kColumn] * step[kColumn],
+            along(1 - outer) + line + strides[kRow] * step[kRow] + strides[kColumn] * step[kColumn],
             inside, shift};
   }
 
@@ -277,8 +276,7 @@ void KernelEmitter::storeWindow(GlobalAccess op, const RegisterLayout &whole, in
   });
 }
 
-//===-- Shared memory
-//--------------------------------------------------------------------------===//
+//===-- Shared memory -----------------------------------------------------===//
 
 Value KernelEmitter::sharedMemory(Type element) {
   if (Value known = sharedViews.lookup(element))
@@ -304,11 +302,8 @@ Value KernelEmitter::sharedMemory(Type element) {
 }
 
 Value KernelEmitter::sharedIndex(Int offset, Type element) {
-  // An exact division cancels against the element's size in the address.
   auto inElements = [&](Value bytes) {
-    return Int(builder, builder.createOrFold<arith::DivUIOp>(bytes, offset.like(bytesOf(element)),
-                                                             /*isExact=*/true))
-        .toIndex();
+    return Int(builder, bytes).exactDiv(bytesOf(element)).toIndex();
   };
   // Dividing a sum term by term keeps its constant for the instruction's immediate.
   auto sum = Value(offset).getDefiningOp<arith::AddIOp>();
@@ -443,8 +438,7 @@ void KernelEmitter::emitKeep(KeepOp op) {
   publishWrites();
 }
 
-//===-- Copies
-//---------------------------------------------------------------------------------===//
+//===-- Copies ------------------------------------------------------------===//
 
 void KernelEmitter::emitCopy(CopyOp op) {
   Value buffer = op.getTile();

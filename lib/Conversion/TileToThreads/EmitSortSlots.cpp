@@ -20,7 +20,7 @@ public:
 
   void emit() {
     Int blocks = emitter.scalar(LaunchOp(emitter.kernel.launch).getBlocks()).toI32();
-    Int share = slots.ceilDiv(blocks * threads) * threads;
+    Int share = slots.ceilDiv(blocks * emitter.crew.lanes) * emitter.crew.lanes;
     Int first = (emitter.blockId() * share).min(slots), end = (first + share).min(slots);
     // The first round's ids travel while the counters are cleared.
     Int firstKey = keyOf(first + thread);

@@ -40,7 +40,8 @@ public:
         ends(equal ? Value() : emitter.window(op.getEnds(), {Int::index(builder, 0)})),
         segmentTiles(countSegment()), segmentPrefix(emitter.prefixSum(segmentTiles)),
         blocks(emitter.scalar(LaunchOp(emitter.kernel.launch).getBlocks()).toI32()),
-        total(last(segmentPrefix) * columnTiles), takers(blocks / cluster) {
+        total(last(segmentPrefix) * columnTiles), takers(blocks / cluster),
+        drawn(emitter.variable(emitter.i32(-1))) {
     for (Value &field : state)
       field = emitter.variable(emitter.i32(0));
   }
@@ -65,15 +66,13 @@ public:
                          body);
   }
 
-  /// Posts the place of the cluster's next tile, or a negative group if there is none.
-  void post(Int round) {
-    Int previous = emitter.load(state.back());
-    auto first = [&](OpBuilder &, Location) { scf::YieldOp::create(builder, Value(seat())); };
-    auto later = [&](OpBuilder &, Location) {
-      scf::YieldOp::create(builder, Value(emitter.drawTile(previous, takers, total)));
-    };
-    Int tile(builder, scf::IfOp::create(builder, round.equals(0), first, later).getResult(0));
-    emitter.store(state.back(), tile);
+  /// Nothing waits for the result until `post`.
+  void draw() { emitter.store(drawn, emitter.drawTile(total)); }
+
+  /// Posts the place of the cluster's next tile, or a negative group, and says whether it has one.
+  Int post(Int round) {
+    Int before = emitter.broadcast(emitter.load(drawn), emitter.i32(0));
+    Int tile = (before < 0).select(round * takers + seat(), takers + before);
     emitter.when(
         tile < total, [&] { emitter.postTile(round, find(tile)); },
         [&] {
@@ -82,6 +81,7 @@ public:
             emitter.postTile(round + turn,
                              SmallVector<Value>(ForTilesOp::kArguments, emitter.i32(-1)));
         });
+    return tile < total;
   }
 
 private:
@@ -188,10 +188,10 @@ private:
 
   /// Each tile must come after the one before.
   SmallVector<Value> find(Int tile) {
-    auto fields = llvm::map_to_vector(llvm::drop_end(state),
-                                      [&](Value field) -> Value { return emitter.load(field); });
+    auto fields =
+        llvm::map_to_vector(state, [&](Value field) -> Value { return emitter.load(field); });
     Window window = seek(unflatten(fields), tile / columnTiles);
-    for (auto [value, field] : llvm::zip_first(flatten(window), state))
+    for (auto [value, field] : llvm::zip_equal(flatten(window), state))
       emitter.store(field, value);
 
     Int owner = emitter.countLanes(window.prefix <= tile / columnTiles);
@@ -243,8 +243,9 @@ private:
   Int groups, rows, columnTiles, segmentGroups;
   Value ends;
   Int segmentTiles, segmentPrefix, blocks, total, takers;
-  /// Variables: the fields of the window, and the number of the last tile that was posted.
-  std::array<Value, 5> state;
+  /// Variables: the latest draw, and the fields of the window.
+  Value drawn;
+  std::array<Value, 4> state;
 };
 
 /// Gives the body this block's part of a cluster's tile.
@@ -268,21 +269,54 @@ void KernelEmitter::emitTile(ForTilesOp op, ValueRange place) {
   emitBlock(*op.getBody());
 }
 
+bool KernelEmitter::hasDealer() const {
+
+  return kernel.hasQueue() && std::cmp_less(crew.warps, kernel.schedule.getProducers());
+}
+
+void KernelEmitter::emitDealer(Block &producers) {
+  ForTilesOp op = *producers.getOps<ForTilesOp>().begin();
+  for (Operation &earlier : llvm::make_range(producers.begin(), Block::iterator(op)))
+    if (isMemoryEffectFree(&earlier))
+      emit(&earlier);
+  TileScheduler scheduler(*this, op);
+  auto post = [&](OpBuilder &, Location, ValueRange round) {
+    scf::ConditionOp::create(builder, scheduler.post({builder, round[0]}), round);
+  };
+  auto draw = [&](OpBuilder &, Location, ValueRange round) {
+    sleepUntilWoken();
+    scheduler.draw();
+    scf::YieldOp::create(builder, Value(Int(builder, round[0]) + 1));
+  };
+  scf::WhileOp::create(builder, builder.getI32Type(), Value(i32(0)), post, draw);
+}
+
 void KernelEmitter::dealFromQueue(ForTilesOp op) {
+  Int leads = kernel.isProducer(op)
+                  ? (Int(builder, warp) | blockId() % kernel.schedule.getCluster()).equals(0)
+                  : !always();
   std::optional<TileScheduler> scheduler;
-  if (op->getParentRegion() == &op->getParentOfType<RolesOp>().getProducers())
+  if (kernel.isProducer(op) && !hasDealer())
     scheduler.emplace(*this, op);
+  Value isDue = variable(leads);
+  auto order = [&] {
+    when(load(isDue) & leads, [&] { scheduler ? scheduler->draw() : wakeDealer(); });
+    store(isDue, !always());
+  };
+  orderTile = order;
+
   auto receive = [&](OpBuilder &, Location, ValueRange carried) {
     Int round(builder, carried[0]);
     if (scheduler)
-      when((Int(builder, warp) | blockId() % kernel.schedule.getCluster()).equals(0),
-           [&] { scheduler->post(round); });
+      when(leads, [&] { scheduler->post(round); });
     SmallVector<Value> place = receiveTile(round);
     place.push_back(round);
     scf::ConditionOp::create(builder, Int(builder, place.front()) >= 0, place);
   };
   auto body = [&](OpBuilder &, Location, ValueRange place) {
+    store(isDue, always());
     emitTile(op, place.drop_back());
+    order();
     scf::YieldOp::create(builder, Value(Int(builder, place.back()) + turns));
   };
   scf::WhileOp::create(builder, SmallVector<Type>(ForTilesOp::kArguments + 1, turn.getType()), turn,

@@ -183,7 +183,9 @@ void KernelEmitter::pin(ArrayRef<Value *> values) {
 
 /// Left alone, LLVM computes the epilogue's addresses before the first tile, and the loop over K
 /// has no registers to keep them in.
-void KernelEmitter::beginEpilogue(Operation *) {
+void KernelEmitter::beginEpilogue(Operation *) { renameLane(); }
+
+void KernelEmitter::renameLane() {
   Value opaque = lane;
   pin(&opaque);
   lane = Int(builder, opaque) % crew.lanes;
@@ -262,6 +264,17 @@ void KernelEmitter::emitBranch(Operation *op) {
   receive(op->getResults(), builder.create(state)->getResults());
 }
 
+void KernelEmitter::emitSplat(SplatOp op) {
+  Registers &registers = fragments[op] =
+      Registers(count(op.getType().getLayout().getValue().registers), scalar(op.getValue()));
+  // Otherwise each version of a loop fills the registers anew, in code of its own.
+  auto isVersion = [](Operation *user) {
+    return isa<scf::ForOp>(user) && isa<scf::IndexSwitchOp>(user->getParentOp());
+  };
+  if (op.getType().getElementType().isF32() && llvm::any_of(op->getUsers(), isVersion))
+    pin(llvm::to_vector(llvm::make_pointer_range(registers)));
+}
+
 void KernelEmitter::emitSlice(SliceOp op) {
   const Factors &whole = op.getSource().getType().getLayout().getValue().registers;
   const Factors &band = op.getType().getLayout().getValue().registers;
@@ -305,6 +318,9 @@ void KernelEmitter::emit(Operation *operation) {
       .Case<scf::IfOp, scf::IndexSwitchOp>([&](Operation *op) { emitBranch(op); })
       .Case([&](scf::YieldOp op) { scf::YieldOp::create(builder, carry(op.getOperands())); })
       .Case([&](ForTilesOp op) { emitTileLoop(op); })
+      .Case([&](OrderTileOp) { orderTile(); })
+      // A chip that can act on this does so as the kernel begins.
+      .Case([](PrefetchExpertsOp) {})
       .Case([&](BarrierOp op) { synchronize(static_cast<int>(op.getTeams())); })
       .Case<RingOp, AcquireOp, CommitOp, WaitOp, ReleaseOp>([&](Operation *op) { emitRingOp(op); })
       .Case([&](AllocOp op) { buffers.map(op.getBuffer(), i32(*op.getOffset())); })
@@ -325,9 +341,7 @@ void KernelEmitter::emit(Operation *operation) {
       .Case([&](RowPeakOp op) { emitRowPeak(op); })
       .Case([&](KeepOp op) { emitKeep(op); })
       .Case([&](MmaOp op) { emitMma(op); })
-      .Case([&](SplatOp op) {
-        fragments[op] = Registers(count(layoutOf(op).registers), scalar(op.getValue()));
-      })
+      .Case([&](SplatOp op) { emitSplat(op); })
       .Case([&](MapOp op) { emitMap(op); })
       .Case([&](SliceOp op) { emitSlice(op); })
       .Case([&](UnzipOp op) { emitUnzip(op); })

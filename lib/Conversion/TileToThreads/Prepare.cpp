@@ -28,10 +28,16 @@ public:
             return success();
           return op->emitOpError("expected roles, and two 'turns' in the schedule");
         })
+        .Case([&](OrderTileOp) -> LogicalResult {
+          if (kernel.hasQueue() && kernel.isProducer(op) && op->getParentOfType<ForTilesOp>())
+            return success();
+          return op->emitOpError(
+              "expected a queue in the schedule, and to be in the producers' tiles");
+        })
         .Case([&](MapOp map) { return expandMath(map, target); })
-        .Case<ForTilesOp, GroupRangeOp, SortSlotsOp, KeepOp, AcquireOp, WaitOp, ReleaseOp, LoadOp,
-              StoreOp, ReadOp, WriteOp, SplatOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp,
-              scf::YieldOp>([](auto) { return success(); })
+        .Case<ForTilesOp, GroupRangeOp, SortSlotsOp, PrefetchExpertsOp, KeepOp, AcquireOp, WaitOp,
+              ReleaseOp, LoadOp, StoreOp, ReadOp, WriteOp, SplatOp, scf::ForOp, scf::IfOp,
+              scf::IndexSwitchOp, scf::YieldOp>([](auto) { return success(); })
         .Default([&](Operation *) -> LogicalResult {
           auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
           if (isa_and_nonnull<arith::ArithDialect>(op->getDialect()) &&
@@ -50,7 +56,8 @@ private:
       Type type = operand.getType();
       auto memref = dyn_cast<MemRefType>(type);
       bool isGlobal = memref && memref.isStrided() && !memref.getMemorySpace() &&
-                      isa<GlobalAccess, ForTilesOp, GroupRangeOp, SortSlotsOp, memref::DimOp>(op);
+                      isa<GlobalAccess, ForTilesOp, GroupRangeOp, SortSlotsOp, PrefetchExpertsOp,
+                          memref::DimOp>(op);
       if (isInside(operand)
               ? isa<BaseMemRefType>(type)
               : !isGlobal && !type.isIndex() && !operand.getDefiningOp<arith::ConstantOp>())

@@ -1,111 +1,123 @@
 #include "RowLookup.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 using namespace mlir::tile;
 
 KernelEmitter::RowLookup::RowLookup(KernelEmitter &emitter, GlobalAccess op,
                                     const RegisterLayout &layout)
     : emitter(emitter), builder(emitter.builder), op(op), layout(layout),
-      dim(op.getDims()[kRow] == 0 ? kRow : kColumn),
-      first(emitter.scalar(op.getIndices().front())) {
-  for (int number = 0; number < count(layout.registers); ++number)
-    rows.try_emplace(locate(layout.registers, number)[dim]);
+      dim(op.getDims()[kRow] == 0 ? kRow : kColumn), last(builder, nullptr), following(last) {
+  auto changesRow = [&](Factor factor) { return factor.dim == dim && factor.step != 0; };
+  llvm::copy_if(layout.registers, std::back_inserter(steps), changesRow);
+  // ptxas would wait for each of many reads before it starts the next, unless they feed shuffles.
+  if (count(steps) > 2)
+    sharers = count(ArrayRef(layout.lanes).take_until(changesRow));
+
   Block *block = builder.getInsertionBlock();
   auto loop = dyn_cast_or_null<scf::ForOp>(block->getParentOp());
   auto changesInLoop = [&](Value value) {
     return value && emitter.scalars.lookupOrDefault(value).getParentBlock() == block;
   };
-  if (loop && changesInLoop(op.getIndices().front())) {
-    distribute(readAhead(loop));
-    return;
-  }
-
-  OpBuilder::InsertionGuard guard(builder);
-  if (loop && !changesInLoop(op.getEnd(dim)))
+  OpBuilder::InsertPoint access = builder.saveInsertionPoint();
+  bool walks = loop && changesInLoop(op.getIndices().front());
+  if (walks || (loop && !changesInLoop(op.getEnd(dim))))
     builder.setInsertionPoint(loop);
-  // ptxas would wait for each of many reads before it starts the next, unless they feed shuffles.
-  bool isSpread = rows.size() > 2;
-  if (isSpread)
-    distribute(readSpread(first));
-  for (auto &[step, row] : rows) {
-    Int place = emitter.threadPosition(layout)[dim] + step;
-    row = checked(isSpread ? Int(builder, row) : read(first, place), place);
+  // Otherwise all that follows from the lane's number is computed once, and fills the registers.
+  llvm::SaveAndRestore sameLane(emitter.lane);
+  if (sharers > 1)
+    emitter.renameLane();
+  for (int index = 0; index < count(steps); index += sharers)
+    shares.push_back(placeOf(Int(builder, emitter.lane) % sharers + index));
+  Int first = emitter.scalar(op.getIndices().front());
+  last = emitter.size(op.getGather(), 0).toI32() - 1;
+  if (walks)
+    builder.setInsertionPointAfterValue(first);
+  following = last - first.toI32();
+  distribute(walks ? readAhead(loop, access) : readShares(following));
+  builder.restoreInsertionPoint(access);
+}
+
+Int KernelEmitter::RowLookup::placeOf(Int index) {
+  Int place = emitter.threadPosition(layout)[dim];
+  for (Factor factor : steps) {
+    place = place + index % factor.size * factor.step;
+    index = index / factor.size;
   }
+  return place;
 }
 
-Int KernelEmitter::RowLookup::read(Int start, Int offset) {
-  // Clamping keeps the loads unconditional. Where there are tiles, there is a row to clamp to.
-  Int last = emitter.size(op.getGather(), 0) - 1;
-  Int any = op->getParentOfType<ForTilesOp>() ? emitter.always() : last >= 0;
-  start = start.min(last);
-  return emitter.loadInteger(op.getGather(), {start + offset.min((last - start).toI32()).toIndex()},
-                             any);
-}
-
-Int KernelEmitter::RowLookup::checked(Int row, Int place) {
-  Int inside = row < emitter.size(op.getMemref(), 0).toI32();
+Int KernelEmitter::RowLookup::offsetOf(Int row, Int place) {
+  Int inside = (row >= 0) & (row < emitter.size(op.getMemref(), 0).toI32());
   std::optional<Int> limit = emitter.limit(op, dim);
-  return (limit ? inside & (place < *limit) : inside).select(row, -1);
+  if (limit)
+    inside = inside & (op.getEnd(dim) ? place < *limit : place <= following);
+  int64_t bytes = bytesOf(op.getMemref().getType().getElementType());
+  // A wide product stalls the matrix unit. The select also keeps ptxas from redoing it at each use.
+  return inside.select(row.toIndex() * (emitter.stride(op.getMemref(), 0) * bytes), -bytes);
 }
 
-SmallVector<Int> KernelEmitter::RowLookup::readSpread(Int start) {
-  SmallVector<Int> spread;
-  for (int place = 0; place < op.getTileShape()[dim]; place += emitter.crew.lanes)
-    spread.push_back(read(start, Int(builder, emitter.lane) + place));
-  return spread;
+SmallVector<Int> KernelEmitter::RowLookup::readShares(Int left) {
+  // Clamping keeps the loads unconditional. Where there are tiles, there is a row to clamp to.
+  Int any = op->getParentOfType<ForTilesOp>() ? emitter.always() : last >= 0;
+  return llvm::map_to_vector(shares, [&](Int place) {
+    return emitter.loadInteger(op.getGather(), {last.toIndex() - (left - place).max(0).toIndex()},
+                               any);
+  });
 }
 
 /// For a loop that walks the list. A read takes about as long as a step, so the warp holds the rows
 /// of two steps, and has those of the next two on their way.
-SmallVector<Int> KernelEmitter::RowLookup::readAhead(scf::ForOp loop) {
+SmallVector<Int> KernelEmitter::RowLookup::readAhead(scf::ForOp loop,
+                                                     OpBuilder::InsertPoint access) {
   int64_t extent = op.getTileShape()[dim];
-  int64_t perStep = llvm::divideCeilSigned(extent, emitter.crew.lanes);
-  OpBuilder::InsertPoint access = builder.saveInsertionPoint();
   builder.setInsertionPoint(loop);
-  // Where two of those steps start. None starts at -1.
-  Value secondHeld = emitter.variable(first.like(-1)),
-        firstComing = emitter.variable(first.like(-1));
+  // Two of those steps, each known by its `following`.
+  Value secondHeld = emitter.variable(emitter.i32(INT32_MAX)),
+        firstComing = emitter.variable(emitter.i32(INT32_MAX));
   SmallVector<Value> held, coming;
   for (SmallVector<Value> *registers : {&held, &coming})
-    for (int64_t i = 0; i < 2 * perStep; ++i)
+    for (size_t i = 0; i < 2 * shares.size(); ++i)
       registers->push_back(emitter.variable(emitter.i32(0)));
 
-  auto request = [&](Int start) {
-    SmallVector<Int> both = readSpread(start);
-    both.append(readSpread(start + extent));
+  auto request = [&](Int left) {
+    SmallVector<Int> both = readShares(left);
+    both.append(readShares(left - extent));
     for (auto [variable, value] : llvm::zip_equal(coming, both))
       emitter.store(variable, value);
-    emitter.store(firstComing, start);
+    emitter.store(firstComing, left);
   };
-  builder.setInsertionPointAfterValue(first);
-  Int isSecond = first.equals(emitter.load(secondHeld));
+  builder.setInsertionPointAfterValue(following);
+  Int isSecond = following.equals(emitter.load(secondHeld));
   emitter.when(!isSecond, [&] {
-    emitter.when(!first.equals(emitter.load(firstComing)), [&] { request(first); });
+    emitter.when(!following.equals(emitter.load(firstComing)), [&] { request(following); });
     for (auto [to, from] : llvm::zip_equal(held, coming))
       emitter.store(to, emitter.load(from));
-    emitter.store(secondHeld, first + extent);
+    emitter.store(secondHeld, following - extent);
   });
   // In the branch above, ptxas would read first and then wait in order to move the values.
   builder.restoreInsertionPoint(access);
-  emitter.when(!isSecond, [&] { request(first + 2 * extent); });
+  emitter.when(!isSecond, [&] { request(following - 2 * extent); });
 
-  SmallVector<Int> spread;
-  for (int64_t i = 0; i < perStep; ++i)
-    spread.push_back(
-        checked(isSecond.select(emitter.load(held[perStep + i]), emitter.load(held[i])),
-                Int(builder, emitter.lane) + i * emitter.crew.lanes));
-  return spread;
+  SmallVector<Int> rows;
+  for (size_t i = 0; i < shares.size(); ++i)
+    rows.push_back(isSecond.select(emitter.load(held[shares.size() + i]), emitter.load(held[i])));
+  return rows;
 }
 
-void KernelEmitter::RowLookup::distribute(ArrayRef<Int> spread) {
-  int lanes = emitter.crew.lanes, reach = 0;
-  for (Factor factor : llvm::concat<const Factor>(layout.lanes, layout.warps))
-    reach += factor.dim == dim ? (factor.size - 1) * factor.step : 0;
-  for (auto &[step, row] : rows) {
-    Int place = emitter.threadPosition(layout)[dim] + step;
-    row = emitter.shuffle(spread[step / lanes], place % lanes);
-    for (int i = step / lanes + 1; i <= (step + reach) / lanes; ++i)
-      row = (place >= int64_t{i} * lanes)
-                .select(emitter.shuffle(spread[i], place % lanes), Int(builder, row));
+void KernelEmitter::RowLookup::distribute(ArrayRef<Int> rows) {
+  constexpr int64_t kWord = int64_t{1} << 32;
+  Int neighbours = Int(builder, emitter.lane) / sharers * sharers;
+  for (auto [share, row] : llvm::enumerate(rows)) {
+    Int own = offsetOf(row, shares[share]);
+    int base = static_cast<int>(share) * sharers;
+    for (int sharer = 0; sharer < sharers && base + sharer < count(steps); ++sharer) {
+      auto fetch = [&](Int word) {
+        return emitter.shuffle(word.toI32(), neighbours + sharer).toIndex();
+      };
+      offsets[locate(steps, base + sharer)[dim]] =
+          sharers == 1 ? own : fetch(own / kWord) * kWord | fetch(own);
+    }
   }
 }

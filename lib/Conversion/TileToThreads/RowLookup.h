@@ -3,38 +3,43 @@
 
 #include "tile/Conversion/KernelEmitter.h"
 
-#include <map>
-
 namespace mlir::tile {
 
-/// The numbers of the rows that one thread gathers for an op. They are read as early as possible,
-/// since the op's own accesses must wait for them.
+/// Where the rows are that one thread gathers for an op. Their numbers are read as early as
+/// possible, since the op's own accesses must wait for them.
 class KernelEmitter::RowLookup {
 public:
   RowLookup(KernelEmitter &emitter, GlobalAccess op, const RegisterLayout &layout);
 
-  /// Of the row that is `step` after the thread's first. Negative if that row reads as zero.
-  Int at(int step) { return {builder, rows.at(step)}; }
+  /// The bytes from the memref's start to the row that is `step` after the thread's first. Negative
+  /// if that row reads as zero.
+  Int offset(int step) { return {builder, offsets.at(step)}; }
 
 private:
-  /// Entry `start + offset` of the op's list, or else its last.
-  Int read(Int start, Int offset);
-  /// -1 unless `row` is in the memref, and the tile's row `place` is before the op's end.
-  Int checked(Int row, Int place);
-  /// Both give all rows of the tile, one to each lane of each register.
-  SmallVector<Int> readSpread(Int start);
-  SmallVector<Int> readAhead(scf::ForOp loop);
-  /// Gives each thread its own of those.
-  void distribute(ArrayRef<Int> spread);
+  /// The tile's row that is number `index` of this thread's.
+  Int placeOf(Int index);
+
+  /// Negative unless `row` is in the memref, and the tile's row `place` is before the op's end.
+  Int offsetOf(Int row, Int place);
+  /// Both give a row for each of `shares`. Past the end of the list, that is its last.
+  SmallVector<Int> readShares(Int left);
+  SmallVector<Int> readAhead(scf::ForOp loop, OpBuilder::InsertPoint access);
+  /// Gives each thread the offsets of all its rows.
+  void distribute(ArrayRef<Int> rows);
 
   KernelEmitter &emitter;
   ImplicitLocOpBuilder &builder;
   GlobalAccess op;
   const RegisterLayout &layout;
   int dim;
-  Int first;
-  /// By step.
-  std::map<int, Value> rows;
+  /// Of the op's list: its last entry, and how many follow the tile's first.
+  Int last, following;
+  /// The digits of the registers that move from row to row.
+  Factors steps;
+  /// So many neighbouring lanes have the same rows, and each looks up its share of them.
+  int sharers = 1;
+  SmallVector<Int> shares;
+  DenseMap<int, Value> offsets;
 };
 
 } // namespace mlir::tile

@@ -208,6 +208,15 @@ static void storeToCluster(Step &step) {
   });
 }
 
+/// Operands: source and size. There is no cache, so only they are checked.
+static void prefetchBytes(Step &step) {
+  step.forEachLane([&](Lane &lane) {
+    if (lane.integer(1) % kChunkBytes != 0)
+      fault("expected a size that is a multiple of {0}, found {1}", kChunkBytes, lane.integer(1));
+    step.unshared(lane.integer(0), lane.integer(1), kChunkBytes);
+  });
+}
+
 static void commitStores(Step &step) {
   step.forEachLane([&](Lane &lane) { ++queueOf(step, lane).storeGroups; });
 }
@@ -240,7 +249,8 @@ InstructionTable mlir::tile::sim::nvidiaCopyInstructions() {
       {"cp.async.bulk.commit.group", commitStores, None, 90},
       {"cp.async.bulk.wait.group{,.read}", waitForStores, None, 90},
 
-      {"cp.async.bulk{,.tensor}.prefetch.*", ignore, None, 90},
+      {"cp.async.bulk.prefetch.*", prefetchBytes, None, 90},
+      {"cp.async.bulk.tensor.prefetch.*", ignore, None, 90},
       {"prefetch{,u}.*", ignore},
       {"createpolicy.*", [](Step &step) { step.map([](Lane &) { return uint64_t{0}; }); }},
   };

@@ -13,7 +13,7 @@ using namespace mlir::tile;
 /// Cycles from asking for global memory to having it, under load.
 constexpr double kLatency = 1200;
 /// The multiprocessors' clock falls under load, and the memory's does not.
-constexpr double kThrottling = 1.2;
+constexpr double kThrottling = 1.06;
 constexpr double kSharedBytesPerCycle = 128;
 
 namespace {
@@ -23,6 +23,8 @@ struct TileCost {
   double busy = 0;
   /// Cycles that pass for one block, whether or not another fills the gaps.
   double elapsed = 0;
+  /// Cycles of the epilogue that hide behind the next tile, if there is one.
+  double hidden = 0;
 };
 } // namespace
 
@@ -40,17 +42,22 @@ static double copyCycles(const Target &target, CopyEngine engine, const OperandF
   if (engine == CopyEngine::Tensor)
     return 0;
   double instructions = bytes / operand.vectorBytes / target.lanes;
-  return std::max(2 * instructions,
-                  bytes / kSharedBytesPerCycle *
-                      (engine == CopyEngine::Registers || target.hasTensorCopies ? 2.6 : 1));
+  return std::max(2 * instructions, bytes / kSharedBytesPerCycle *
+                                        (engine == CopyEngine::Registers ? 2.6
+                                         : target.hasTensorCopies        ? 2.1
+                                                                         : 1));
 }
 
 /// The least that a step can take, given how many steps' operands are on their way at once.
 static double waitCycles(const Target &target, const Product &product, const Schedule &schedule,
                          double transfer) {
-
+  // Producers that look up new rows in each step cannot go any faster than this.
+  double lookups = schedule.producers && product.raggedInDepth &&
+                           (product.lhs.gathered || product.weights.gathered)
+                       ? 700
+                       : 0;
   if (schedule.slowestEngine() != CopyEngine::Registers)
-    return (kLatency + transfer) / (schedule.stages - schedule.turns + 0.1);
+    return std::max(lookups, (kLatency + transfer) / (schedule.stages - schedule.turns + 0.1));
   if (!schedule.producers)
     return kLatency;
   double accesses =
@@ -84,47 +91,52 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
   double cache = (rows * schedule.stack / schedule.cluster + columns / schedule.stack) * lineBytes /
                  rate.cacheBytes;
   // Bytes that move cost power, and so time, even when they are hidden.
-  double step =
-      overlapped({multiply, 1.1 * shared + copy, cache}, 12) + 0.15 * cache + 0.12 * shared;
+  double step = overlapped({multiply, shared + copy, cache}, 12) +
+                (schedule.producers ? 0.045 * cache + 0.08 * shared : 0.15 * cache + 0.12 * shared);
   // Too few warps leave the units idle whenever one of them waits.
   int issuers = schedule.consumers() * schedule.turns * schedule.blocks;
-  step += (issuers < 8 ? 0.1 * multiply * 4 / issuers : 0) +
-          (schedule.producers && threadsCopy ? 60 : 14);
+  step += (issuers < 8 ? 0.09 * multiply * 4 / issuers : 0) +
+          (schedule.producers && threadsCopy ? 40 : 9);
   // Adding up each step is cheap, unless each thread must read the scales of many rows.
   if (schedule.promotes(product))
     step += rows * columns / rate.scalarMacs *
-            (schedule.usesWarpgroups() && !holdsFewRows && product.hasScales ? 2.3 : 0.4);
+            (schedule.usesWarpgroups() && !holdsFewRows && product.hasScales ? 2.4 : 0.4);
   // A row shorter than a cache line wastes part of each request.
   if (lineBytes < 128 && (product.lhs.contiguousInDepth || product.weights.contiguousInDepth))
     step += 0.2 * cache * 128 / lineBytes;
   // The blocks of a cluster wait for each other wherever their steps differ.
   if (schedule.stack > 1 || (schedule.cluster > 1 && threadsCopy))
-    step *= 1.07;
+    step *= schedule.stack > 1 && !product.hasScales ? 1.065 : 1.11;
+
+  double wait = waitCycles(target, product, schedule, cache);
+  // Without turns, a warpgroup starts a step only once its last has drained.
+  if (schedule.usesWarpgroups())
+    wait = std::max(wait,
+                    200 + (schedule.turns > 1 ? 0 : multiply * kWarpgroup / schedule.consumers()));
 
   double steps = std::ceil(static_cast<double>(product.depth) / schedule.k);
-  double epilogue =
-      (schedule.producers ? 900 : 400) +
-      rows * schedule.n *
-          ((product.outputBytes + product.inputBytes) / 30.0 + product.specialFunctions / 8.0);
+  double epilogue = 430 + rows * schedule.n *
+                              ((product.outputBytes + product.inputBytes) / 28.0 +
+                               product.specialFunctions / 8.0);
   // With turns, nothing gives busy producers the time to find their next tile.
+  double hidden = 0;
   if (schedule.turns > 1)
-    epilogue =
-        std::max(0.0, epilogue - steps * step) + 0.1 * epilogue +
-        (threadsCopy && schedule.deal == Dealing::Queue ? (product.raggedInDepth ? 6000 : 2000)
-                                                        : 0);
+    hidden = std::min(epilogue, steps * step) - 0.1 * epilogue -
+             (threadsCopy && schedule.deal == Dealing::Queue ? (product.raggedInDepth ? 6000 : 1400)
+                                                             : 0);
+  epilogue -= hidden;
   return {steps * step + epilogue,
-          steps * std::max(step, waitCycles(target, product, schedule, cache)) + epilogue +
-              (schedule.producers ? 0 : kLatency)};
+          steps * std::max(step, wait) + epilogue + (schedule.producers ? 0 : kLatency), hidden};
 }
 
-Estimate mlir::tile::estimate(const Target &target, const Product &product,
-                              const Schedule &schedule) {
+static Estimate estimateLoad(const Target &target, const Product &product, const Schedule &schedule,
+                             Load load) {
   const Throughput &rate = target.throughput;
   bool queued = schedule.deal == Dealing::Queue;
-  auto rows = static_cast<double>(std::max<int64_t>(1, product.rows));
+  double rows = std::max(1.0, load.rows);
   auto columns = static_cast<double>(std::max<int64_t>(1, product.columns));
   auto depth = static_cast<double>(product.depth);
-  double groups = std::clamp(static_cast<double>(product.groups), 1.0, rows);
+  double groups = std::clamp(load.groups, 1.0, rows);
   double columnBlocks =
       std::ceil(columns * schedule.stack / (schedule.n * schedule.cluster)) * schedule.cluster;
 
@@ -142,16 +154,17 @@ Estimate mlir::tile::estimate(const Target &target, const Product &product,
     double count = groups / kQuantiles.size() * rowTiles * columnBlocks;
     tiles += count;
     // Row tiles of one group drift apart, and the later ones miss some of the weights in the cache.
-    weightReads += (1 + (queued ? 0.12 : 0.4) * (1 - 1 / rowTiles)) / kQuantiles.size();
+    weightReads += (1 + (queued ? 0.14 : 0.24) * (1 - 1 / rowTiles)) / kQuantiles.size();
     total.busy += count * one.busy;
     total.elapsed += count * one.elapsed;
+    total.hidden += count * one.hidden;
   }
 
   // In rounds, the block that happens to be slowest sets the time.
   double share = tiles / rate.multiprocessors;
-  double rounds = share <= 1 ? 1
-                  : queued   ? share + 0.2
-                             : std::ceil(share) * (share > 2 * schedule.blocks ? 1.08 : 1);
+  double rounds = share <= schedule.blocks ? std::ceil(share)
+                  : queued ? share + 0.12
+                           : std::ceil(share) * (share > 2 * schedule.blocks ? 1.07 : 1);
   double compute = kThrottling * rounds * total.busy / tiles;
   double waiting =
       std::max(1.0, queued ? rounds / schedule.blocks : std::ceil(rounds / schedule.blocks)) *
@@ -160,20 +173,30 @@ Estimate mlir::tile::estimate(const Target &target, const Product &product,
                      product.elementBytes +
                  rows * columns * (product.outputBytes + product.inputBytes);
   double memory = bytes / rate.memoryBytes;
+  // The memory idles a little while the last rounds end, and while a lone warpgroup stores.
+  if (schedule.producers)
+    memory *= 1 + (!queued && share > schedule.blocks ? 0.017 : 0) +
+              (schedule.consumers() * schedule.turns * schedule.blocks < 8 ? 0.006 : 0) +
+              (schedule.cluster > 1 ? 0.002 : 0);
   double cycles = std::max(overlapped({compute, memory}, 6), waiting);
   if (schedule.producers) {
     // Latency varies, and a short ring cannot ride that out.
     double spare = std::clamp(schedule.stages - schedule.turns, 1, 4);
     cycles *= 1 + 0.1 / (spare * spare);
-    // Where weights only stream through, many blocks that never wait for each other do it best.
-    if (mean < 16)
-      cycles *= (schedule.cluster > 1   ? 1.5
-                 : schedule.blocks == 1 ? 1.04
-                                        : 1) *
-                (queued ? 1.01 : 1);
   }
-  // The chip fills and drains once.
-  cycles += 0.03 * total.elapsed / tiles + (schedule.cluster > 1 ? 2600 : 0) + (queued ? 900 : 0) +
-            70.0 * (schedule.consumers() * schedule.turns + schedule.producers);
+  // The chip fills and drains once, and starting a kernel takes a few microseconds.
+  cycles += (0.07 * total.elapsed + 0.55 * std::max(0.0, total.hidden)) / tiles +
+            (schedule.cluster > 1 ? 3800 : 0) + (queued ? 750 : 0) +
+            90.0 * (schedule.consumers() * schedule.turns + schedule.producers) + 8000;
   return {cycles, memory > compute ? "memory bandwidth" : "the multiprocessors"};
+}
+
+Estimate mlir::tile::estimate(const Target &target, const Product &product,
+                              const Schedule &schedule) {
+  Estimate mean{1, {}};
+  for (Load load : llvm::reverse(product.loads)) {
+    Estimate one = estimateLoad(target, product, schedule, load);
+    mean = {mean.cycles * one.cycles, one.limit};
+  }
+  return {std::pow(mean.cycles, 1.0 / static_cast<double>(product.loads.size())), mean.limit};
 }

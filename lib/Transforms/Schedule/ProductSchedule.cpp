@@ -71,10 +71,12 @@ public:
         enumerate(instruction);
     if (!best)
       return op->emitError() << "no schedule fits " << target.name << ": " << objection;
-    return Choice{*best, formatv("the fastest of {0} legal candidates for {1} rows in {2} groups, "
-                                 "at an estimated {3:F0} cycles, limited by {4}",
-                                 legal, product.rows, product.groups, bestEstimate.cycles,
-                                 bestEstimate.limit)};
+    return Choice{
+        *best,
+        formatv("the fastest of {0} legal candidates for about {1:F0} rows in {2:F0} groups, "
+                "at an estimated {3:F0} cycles, limited by {4}",
+                legal, product.loads.front().rows, product.loads.front().groups,
+                bestEstimate.cycles, bestEstimate.limit)};
   }
 
 private:

@@ -16,9 +16,15 @@ struct OperandFacts {
   bool gathered = false;
 };
 
-/// A grouped product at its typical size.
+/// One call that a kernel should be good at: its rows, and the groups that they go to.
+struct Load {
+  double rows = 0, groups = 0;
+};
+
+/// A grouped product at its typical sizes.
 struct Product {
-  int64_t groups = 0, rows = 0, columns = 0, depth = 0;
+  SmallVector<Load, 3> loads;
+  int64_t columns = 0, depth = 0;
   int elementBytes = 0;
   /// Of an element of all outputs together, and of one output of each type.
   int outputBytes = 0, outputTypeBytes = 0;
@@ -64,7 +70,7 @@ struct Schedule {
   ScheduleAttr toAttr(MLIRContext *context) const;
 };
 
-/// The cycles that the whole product should take, and what limits it.
+/// The geometric mean of the cycles that the loads should take, and what limits the first.
 struct Estimate {
   double cycles = 0;
   llvm::StringRef limit;

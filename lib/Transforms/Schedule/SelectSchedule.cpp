@@ -59,42 +59,75 @@ static OperandFacts examine(const MappedOperand &operand, std::optional<unsigned
   return facts;
 }
 
-/// Sorts the row counts into a handful of classes, states that the function is tuned for the
-/// class of its typical call, and returns the count that stands for that class.
-static int64_t tuneForRows(const ProductView &view, int64_t groups) {
-  struct RowClass {
-    int64_t most, typical;
-  };
-  const std::array<RowClass, 5> classes{{{16, std::clamp<int64_t>(groups / 4, 2, 8)},
-                                         {8 * groups, 4 * groups},
-                                         {96 * groups, 64 * groups},
-                                         {384 * groups, 200 * groups},
-                                         {INT32_MAX, 1024 * groups}}};
-  auto [memref, dim] = view.extent(Dim::kRow);
-  std::optional<int64_t> rows = typicalSize(memref, dim);
-  if (!cast<MemRefType>(memref.getType()).isDynamicDim(dim) || !rows)
-    return rows.value_or(classes.back().typical);
+/// The size that the function's caller saw, if it is not static. Another call may have another.
+static std::optional<int64_t> observedSize(const ProductView &view, unsigned dim) {
+  auto [memref, position] = view.extent(dim);
+  return cast<MemRefType>(memref.getType()).isDynamicDim(position) ? typicalSize(memref, position)
+                                                                   : std::nullopt;
+}
 
-  int64_t fewest = 0;
-  for (RowClass rowClass : classes) {
-    if (*rows <= rowClass.most) {
-      ImplicitLocOpBuilder builder(view.op->getLoc(), view.op);
-      Int actual(builder, builder.createOrFold<memref::DimOp>(memref, dim));
-      PreferOp::create(builder, (actual >= fewest) & (actual <= rowClass.most));
-      return rowClass.typical;
-    }
-    fewest = std::max(fewest, rowClass.most + 1);
+static void prefer(const ProductView &view, unsigned dim, int64_t least, int64_t most) {
+  ImplicitLocOpBuilder builder(view.op->getLoc(), view.op);
+  auto [memref, position] = view.extent(dim);
+  Int actual(builder, builder.createOrFold<memref::DimOp>(memref, position));
+  PreferOp::create(builder, (actual >= least) & (actual <= most));
+}
+
+/// The size to plan for. The function is tuned for those of the same order of magnitude.
+static int64_t tuneForSize(const ProductView &view, unsigned dim, int64_t otherwise) {
+  constexpr std::array<int64_t, 5> kLimits{-1, 32, 128, 512, INT32_MAX};
+  if (std::optional<int64_t> size = observedSize(view, dim)) {
+    const int64_t *most = llvm::lower_bound(kLimits, std::clamp<int64_t>(*size, 0, INT32_MAX));
+    prefer(view, dim, *std::prev(most) + 1, *most);
   }
-  return *rows;
+  return typicalSize(view.extent(dim).first, view.extent(dim).second).value_or(otherwise);
+}
+
+/// Sorts the row counts into a handful of classes, and states that the function is tuned for the
+/// class of its typical call. Returns a small and a large count of that class.
+static std::array<double, 2> tuneForRows(const ProductView &view, int64_t groups) {
+  auto [memref, dim] = view.extent(Dim::kRow);
+  if (auto type = cast<MemRefType>(memref.getType()); !type.isDynamicDim(dim))
+    return {static_cast<double>(type.getDimSize(dim)), static_cast<double>(type.getDimSize(dim))};
+  struct RowClass {
+    int64_t most, small, large;
+  };
+  // The first class is that of a token or two.
+  int64_t few = std::clamp<int64_t>(groups / 4, 2, 8);
+  const std::array<RowClass, 6> classes{{{16, few / 2 + 1, few},
+                                         {4 * groups, groups, 3 * groups},
+                                         {24 * groups, 6 * groups, 15 * groups},
+                                         {96 * groups, 34 * groups, 68 * groups},
+                                         {384 * groups, 136 * groups, 272 * groups},
+                                         {INT32_MAX, 584 * groups, 1348 * groups}}};
+  RowClass chosen = classes.back();
+  if (std::optional<int64_t> rows = observedSize(view, Dim::kRow)) {
+    const auto *found = std::find_if(classes.begin(), std::prev(classes.end()),
+                                     [&](RowClass other) { return *rows <= other.most; });
+    int64_t least =
+        found == classes.begin() ? 0 : std::max(classes.front().most, std::prev(found)->most) + 1;
+    chosen = *found;
+    prefer(view, Dim::kRow, least, chosen.most);
+  }
+  return {static_cast<double>(chosen.small), static_cast<double>(chosen.large)};
+}
+
+static SmallVector<Load, 3> describeLoads(const ProductView &view) {
+  int64_t groups = std::max<int64_t>(1, tuneForSize(view, Dim::kGroup, kDefaultGroups));
+  auto all = static_cast<double>(groups);
+  if (view.ragged != ProductView::Ragged::Rows) {
+    auto [small, large] = tuneForRows(view, 1);
+    return {{large * all, all}, {small * all, all}};
+  }
+  // The host cannot see the ends, so one kernel must also do well when few groups have the rows.
+  constexpr int kSkew = 4;
+  auto [small, large] = tuneForRows(view, groups);
+  return {{large, all}, {small, all}, {large, all / kSkew}};
 }
 
 static Product describe(const ProductView &view) {
-  auto typical = [&](unsigned dim, int64_t otherwise) {
-    return typicalSize(view.extent(dim).first, view.extent(dim).second).value_or(otherwise);
-  };
-  Product product{.groups = std::max<int64_t>(1, typical(Dim::kGroup, kDefaultGroups)),
-                  .columns = typical(Dim::kColumn, kDefaultSize),
-                  .depth = typical(Dim::kDepth, kDefaultSize),
+  Product product{.loads = describeLoads(view),
+                  .columns = tuneForSize(view, Dim::kColumn, kDefaultSize),
                   .elementBytes = bytesOf(view.lhs.type().getElementType()),
                   .isBatch = view.ragged != ProductView::Ragged::Rows,
                   .raggedInDepth = view.ragged == ProductView::Ragged::Depth,
@@ -104,16 +137,13 @@ static Product describe(const ProductView &view) {
                   .accumulators = static_cast<int>(view.weights.size()),
                   .inputs = static_cast<int>(view.inputs.size()),
                   .inputBytes = view.wholeTileInputBytes()};
-  product.rows = product.isBatch ? product.groups * typical(Dim::kRow, kDefaultSize)
-                                 : tuneForRows(view, product.groups);
   // One kernel serves every token count of a weight gradient.
-  if (product.raggedInDepth)
-    product.depth = kDefaultRaggedDepth;
+  product.depth =
+      product.raggedInDepth ? kDefaultRaggedDepth : tuneForSize(view, Dim::kDepth, kDefaultSize);
   // A group of ragged rows may start anywhere.
   product.lhs =
       examine(view.lhs, product.isBatch ? std::optional<unsigned>(Dim::kRow) : std::nullopt);
-  ArrayRef<MappedOperand> copied =
-      view.zipped.memref ? ArrayRef(view.zipped) : ArrayRef(view.weights);
+  ArrayRef<MappedOperand> copied = view.copiedWeights();
   product.weights = examine(copied.front(), Dim::kColumn);
   for (const MappedOperand &other : copied.drop_front()) {
     OperandFacts facts = examine(other, Dim::kColumn);

@@ -82,6 +82,22 @@ private:
     return EqualEndsOp::create(builder, type, rows, count ? Value() : groups);
   }
 
+  /// Where a routing made the ends, its ids tell which weights are needed before the ends can be
+  /// read.
+  void prefetchWeights() {
+    // About what the memory could deliver in the gap between two kernels.
+    constexpr int kGapBytes = 3 << 20;
+    if (product.ragged != Ragged::Rows || !targetOf(op)->hasTensorCopies)
+      return;
+    for (Operation *user : product.ends.getUsers())
+      if (auto sort = dyn_cast<SortSlotsOp>(user); sort && sort.getEnds() == product.ends) {
+        for (const MappedOperand &weights : product.copiedWeights())
+          PrefetchExpertsOp::create(builder, weights.memref, sort.getIds(),
+                                    kGapBytes / product.copiedWeights().size());
+        return;
+      }
+  }
+
   /// The host cannot see the ends, so `mostRowTiles` is only a bound.
   Block *enterTiles(Value ends, Int rows, Int mostRowTiles, Int columns) {
     int blocks = cluster[kRow] * cluster[kColumn];
@@ -90,6 +106,7 @@ private:
     enterLaunch(
         (mostRowTiles * columns.ceilDiv(int64_t{n} * cluster[kColumn])).min(resident.max(1)) *
         blocks);
+    prefetchWeights();
     return enter(ForTilesOp::create(builder, ends, rows, columns, ArrayRef{m, n}),
                  ForTilesOp::kArguments);
   }
@@ -148,11 +165,12 @@ private:
 
   /// Zeroes what the buffers hold of other groups, in the first and the last step.
   void keepRange(const Operands &buffers, Int begin, Int end) {
-    Int first(builder, origin[Dim::kDepth]), from = begin - first, to = end - first;
+    Int first = Int(builder, origin[Dim::kDepth]).toI32();
+    Int from = begin.toI32() - first, to = end.toI32() - first;
     OpBuilder::InsertionGuard guard(builder);
     enterIf((from > 0) | (to < k));
-    KeepOp::create(builder, buffers.lhs, kColumn, from, to);
-    KeepOp::create(builder, buffers.weights.front(), kRow, from, to);
+    KeepOp::create(builder, buffers.lhs, kColumn, from.max(0).toIndex(), to.toIndex());
+    KeepOp::create(builder, buffers.weights.front(), kRow, from.max(0).toIndex(), to.toIndex());
   }
 
   Value accumulate(Value sum, const Operands &buffers, size_t index, Value zero, Value height) {

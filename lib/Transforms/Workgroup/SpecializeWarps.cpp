@@ -129,6 +129,18 @@ static void loadEarly(const Kernel &kernel, AcquireOp acquire) {
       acquire->getUsers(), [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); }));
 }
 
+/// Hides the search for the next tile behind the last `lead` steps of the producers' `loop`.
+static void orderEarly(scf::ForOp loop, int lead) {
+
+  auto builder = ImplicitLocOpBuilder::atBlockTerminator(loop.getLoc(), loop.getBody());
+  Int left = Int(builder, loop.getUpperBound()) - Int(builder, loop.getInductionVar());
+  builder.setInsertionPointToStart(scf::IfOp::create(builder,
+                                                     left <= Int(builder, loop.getStep()) * lead,
+                                                     /*withElseRegion=*/false)
+                                       .thenBlock());
+  OrderTileOp::create(builder);
+}
+
 /// Makes two sets of consumers run `loop` one after the other.
 static void takeTurns(scf::ForOp loop, RingOp ring) {
   ImplicitLocOpBuilder builder(loop.getLoc(), loop);
@@ -329,9 +341,14 @@ static LogicalResult specialize(const Kernel &kernel) {
           "expected one ring and one loop in each tile, since its schedule has turns");
     if (failed(splitRoles(launch)))
       return failure();
+    auto acquireOf = [](RingOp ring) {
+      return cast<AcquireOp>(*llvm::find_if(ring->getUsers(), llvm::IsaPred<AcquireOp>));
+    };
     for (RingOp ring : rings)
-      loadEarly(kernel,
-                cast<AcquireOp>(*llvm::find_if(ring->getUsers(), llvm::IsaPred<AcquireOp>)));
+      loadEarly(kernel, acquireOf(ring));
+    if (auto fill = cast<scf::ForOp>(acquireOf(rings.front())->getParentOp());
+        kernel.hasQueue() && rings.size() == 1 && isa<ForTilesOp>(fill->getParentOp()))
+      orderEarly(fill, rings.front().getType().getSlots());
     if (inTurns)
       takeTurns(loop, rings.front());
     return success();

@@ -7,11 +7,16 @@
 // CHECK: nvvm.barrier.arrive
 // CHECK: nvvm.wgmma.wait.group.sync.aligned 1
 // CHECK-NOT: nvvm.vote
-// One producer draws a tile, finds its group, and posts it to both blocks.
+// The warp that copies asks for the next tile after a step's copies.
 // CHECK: nvvm.setmaxregister decrease
-// CHECK: llvm.atomicrmw uinc_wrap
+// CHECK-NOT: nvvm.vote
+// CHECK: nvvm.mbarrier.arrive.expect_tx
+// CHECK: nvvm.barrier.arrive
+// Another finds each tile's group, posts it to both blocks, and sleeps until the next draw.
 // CHECK: nvvm.vote
 // CHECK: st.async.shared::cluster
+// CHECK: nvvm.barrier id
+// CHECK: llvm.atomicrmw uinc_wrap
 // No block may leave while a signal of its own is on its way to the other.
 // CHECK: nvvm.cluster.arrive{{$}}
 // CHECK-NEXT: nvvm.cluster.wait

@@ -286,6 +286,17 @@ func.func @turn_without_roles(%i: index) attributes {tile.target = "sm_90a"} {
 
 // -----
 
+func.func @order_without_queue(%i: index) attributes {tile.target = "sm_90a"} {
+  tile.launch %i attributes {schedule = #tile.schedule<warps = [1, 1]>} {
+  ^bb0(%block: index):
+    // expected-error @+1 {{expected a queue in the schedule, and to be in the producers' tiles}}
+    tile.order_tile
+  }
+  return
+}
+
+// -----
+
 !wide = !tile.fragment<1x64xf32, #tile.registers<register = [], lane = [32: column 1], warp = [2: column 32]>>
 func.func @row_across_warps(%i: index) attributes {tile.target = "sm_80"} {
   tile.launch %i attributes {schedule = #tile.schedule<warps = [1, 2]>} {

@@ -41,3 +41,17 @@ func.func @a_small_tensor_gets_one_small_tile(%x: tensor<100xf16>) -> tensor<100
   %y = tile.silu %x : tensor<100xf16>
   return %y : tensor<100xf16>
 }
+
+// CHECK-LABEL: @a_batch_is_tuned_for_the_classes_of_its_sizes
+// CHECK-DAG: arith.cmpi sge, %{{.*}}, %c17
+// CHECK-DAG: arith.cmpi sle, %{{.*}}, %c24
+// CHECK: tile.prefer
+// CHECK-DAG: arith.cmpi sge, %{{.*}}, %c129
+// CHECK-DAG: arith.cmpi sle, %{{.*}}, %c512
+// CHECK: tile.prefer
+func.func @a_batch_is_tuned_for_the_classes_of_its_sizes(
+    %x: tensor<4x?x256xf16> {tile.typical_shape = array<i64: 4, 20, 256>},
+    %w: tensor<4x256x?xf16> {tile.typical_shape = array<i64: 4, 256, 200>}) -> tensor<4x?x?xf32> {
+  %y = tile.batch_gemm %x, %w : (tensor<4x?x256xf16>, tensor<4x256x?xf16>) -> tensor<4x?x?xf32>
+  return %y : tensor<4x?x?xf32>
+}
