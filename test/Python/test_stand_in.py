@@ -128,7 +128,7 @@ def test_weights_that_were_never_loaded_are_refused_by_name():
     from tile_mlir.torch import grouped_mm
 
     a, b = torch.ones(4, 8), torch.ones(1, 8, 8, device="meta")
-    with pytest.raises(tile_mlir.Error, match="argument 'b': expected .* GPU, found .* on meta"):
+    with pytest.raises(tile_mlir.Error, match=r"argument 'b': expected .* GPU, found .* on meta"):
         grouped_mm(a, b, offs=torch.ones(1, dtype=torch.int32))
 
 
