@@ -10,7 +10,6 @@ import workloads
 
 Run = Callable[[], torch.Tensor]
 MAX_ERROR = 1e-2
-MOST_REST = 0.3
 
 
 @functools.cache
@@ -39,10 +38,9 @@ def microseconds(graphs: list[torch.cuda.CUDAGraph], rounds: int) -> list[float]
             graphs[i].replay()
             events[i][turn][1].record()
     torch.cuda.synchronize()
-    times = [[1e3 * start.elapsed_time(end) for start, end in pairs] for pairs in events]
-    # A card at its power limit stays slow for a while, which would be charged to the next case.
-    time.sleep(min(MOST_REST, sum(map(sum, times)) / 1e6))
-    return [statistics.median(replays) for replays in times]
+    return [
+        statistics.median(1e3 * start.elapsed_time(end) for start, end in pairs) for pairs in events
+    ]
 
 
 def fastest(

@@ -67,6 +67,8 @@ private:
   void emitSignalledRingOp(Operation *op, RingOp ring);
   Value signal(RingOp ring, Int slot, bool full);
   void awaitSignal(Value signal, Int phase);
+  void peekAtNextSlot(MmaOp op);
+
   /// The same place in the shared memory of the cluster's block number `rank`.
   Value inBlock(Value pointer, Int rank);
   void arrive(Value signal, Int rank);
@@ -107,6 +109,8 @@ private:
   bool storesInBackground = false;
   /// A variable: whether the other set of consumers has had a turn before the next of this one.
   Value hasPredecessor;
+  /// For each ring that is peeked at, a variable: whether its next slot is known to be full.
+  DenseMap<Value, Value> seenFull;
   /// Of the slot that is being filled: its bytes, and whether this thread starts the tensor engine.
   Value expectedBytes, issuer;
   DenseMap<std::tuple<Value, Attribute, int>, Value> tensorMaps;

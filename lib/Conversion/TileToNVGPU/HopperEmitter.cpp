@@ -175,6 +175,14 @@ void HopperEmitter::emitRoles(RolesOp op) {
       hasPredecessor = variable({builder, turn});
       for (AllocOp alloc : LaunchOp(kernel.launch).getOps<AllocOp>())
         emit(alloc);
+    } else {
+      // A product that does not lag leaves the matrix units idle until the next wait is over.
+      op.getConsumers().walk([&](MmaOp product) {
+        auto wait = product.getLhs().getDefiningOp<WaitOp>();
+        if (wait && kernel.multipliesInSharedMemory() && !product.getLagging() &&
+            !seenFull.contains(wait.getRing()))
+          seenFull[wait.getRing()] = variable(!always());
+      });
     }
     emitBlock(op.getConsumers().front());
   };
@@ -260,7 +268,10 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
     return takeSlot(op, cursor);
   }
   if (isa<WaitOp>(op)) {
-    awaitSignal(barrier, load(cursor.phase));
+    Value seen = seenFull.lookup(ring);
+    when(seen ? !load(seen) : always(), [&] { awaitSignal(barrier, load(cursor.phase)); });
+    if (seen)
+      store(seen, !always());
     if (llvm::any_of(op->getResults(), [&](OpResult buffer) {
           return fill.asyncBuffers.contains(buffer.getResultNumber()) &&
                  llvm::any_of(buffer.getUsers(), llvm::IsaPred<MmaOp>);
@@ -285,6 +296,18 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
     when(Int(builder, lane) < cluster(), [&] { arrive(barrier, {builder, lane}); });
   }
   advance(cursor, ring.getType());
+}
+
+/// Asks while the last product of this slot runs, so that the answer costs no time.
+void HopperEmitter::peekAtNextSlot(MmaOp op) {
+  auto wait = op.getLhs().getDefiningOp<WaitOp>();
+  Value seen = wait ? seenFull.lookup(wait.getRing()) : nullptr;
+  if (!seen || op != llvm::to_vector(op->getBlock()->getOps<MmaOp>()).back())
+    return;
+  const Cursor &cursor = rings[wait.getRing()].consumer;
+  Value full = signal(wait.getRing().getDefiningOp<RingOp>(), load(cursor.slot), true);
+  store(seen,
+        NVVM::MBarrierTestWaitOp::create(builder, builder.getI1Type(), full, load(cursor.phase)));
 }
 
 Value HopperEmitter::mailbox(Int slot, Mailbox field) {
@@ -321,6 +344,9 @@ void HopperEmitter::takeTurn(TakeTurnOp op) {
 }
 
 void HopperEmitter::emit(Operation *op) {
+  // The product before it may have taken a read along.
+  if (auto read = dyn_cast<ReadOp>(op); read && fragments.contains(read))
+    return;
   if (auto take = dyn_cast<TakeTurnOp>(op))
     return takeTurn(take);
   if (auto pass = dyn_cast<PassTurnOp>(op))

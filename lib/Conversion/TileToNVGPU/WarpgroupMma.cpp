@@ -8,14 +8,28 @@
 using namespace mlir;
 using namespace mlir::tile;
 
+/// Divides a sum term by term, which leaves ptxas a shorter chain between a wait and its products.
+static Int divideTerms(ImplicitLocOpBuilder &builder, Value sum, int64_t unit) {
+  if (auto addition = sum.getDefiningOp<arith::AddIOp>())
+    return divideTerms(builder, addition.getLhs(), unit) +
+           divideTerms(builder, addition.getRhs(), unit);
+  auto product = sum.getDefiningOp<arith::MulIOp>();
+  if (int64_t factor = product ? getConstantIntValue(product.getRhs()).value_or(1) : 1;
+      factor % unit == 0)
+    return Int(builder, product.getLhs()) * (factor / unit);
+  return Int(builder, sum) / unit;
+}
+
 namespace {
 
 /// An operand in shared memory, as the PTX manual's "matrix descriptor" describes it.
 class Descriptor {
 public:
   /// The operand is `offset` bytes after the address `start`.
-  Descriptor(const SharedTile &tile, int depthDim, Int start, Int offset)
-      : tile(tile), depthDim(depthDim), units((start & kAddressMask) / kUnit + offset / kUnit) {}
+  Descriptor(ImplicitLocOpBuilder &builder, const SharedTile &tile, int depthDim, Int start,
+             Int offset)
+      : tile(tile), depthDim(depthDim),
+        units((start & kAddressMask) / kUnit + divideTerms(builder, offset, kUnit)) {}
 
   /// The descriptor of the part of the operand that starts so far along its side and its depth.
   Value at(int side, int depth) const {
@@ -79,7 +93,7 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
   int pitch = fixed == kRow ? tiling.granule()[kRow] : instruction.n;
   SharedTile lhsTile = op.getLhs().getType().getTile(), rhsTile = op.getRhs().getType().getTile();
   auto describe = [&](Value buffer, const SharedTile &tile, int depthDim, Int offset) {
-    return Descriptor(tile, depthDim, sharedAddress(i32(0)),
+    return Descriptor(builder, tile, depthDim, sharedAddress(i32(0)),
                       Int(builder, buffers.lookup(buffer)) + offset);
   };
   std::array operands{
@@ -131,6 +145,12 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
           second.isContiguousInDepth() ? MMALayout::col : MMALayout::row, nullptr);
   if (!overlaps(op, op->getNextNode())) {
     NVVM::WgmmaGroupSyncAlignedOp::create(builder);
+    peekAtNextSlot(op);
+    // Where a thread has few rows, there are registers to read their scales while the product runs.
+    if (fixed == kRow)
+
+      for (Operation *next = op->getNextNode(); isa<ReadOp>(next); next = next->getNextNode())
+        AmpereEmitter::emit(next);
     NVVM::WgmmaWaitGroupSyncOp::create(builder, op.getLagging() ? 1 : 0);
   }
 

@@ -173,9 +173,9 @@ static Estimate estimateLoad(const Target &target, const Product &product, const
                      product.elementBytes +
                  rows * columns * (product.outputBytes + product.inputBytes);
   double memory = bytes / rate.memoryBytes;
-  // The memory idles a little while the last rounds end, and while a lone warpgroup stores.
+  // The memory idles a little while uneven rounds end, and while a lone warpgroup stores.
   if (schedule.producers)
-    memory *= 1 + (!queued && share > schedule.blocks ? 0.017 : 0) +
+    memory *= 1 + (!queued && share > schedule.blocks && mean > 1 ? 0.017 : 0) +
               (schedule.consumers() * schedule.turns * schedule.blocks < 8 ? 0.006 : 0) +
               (schedule.cluster > 1 ? 0.002 : 0);
   double cycles = std::max(overlapped({compute, memory}, 6), waiting);

@@ -120,9 +120,9 @@ static SmallVector<Load, 3> describeLoads(const ProductView &view) {
     return {{large * all, all}, {small * all, all}};
   }
   // The host cannot see the ends, so one kernel must also do well when few groups have the rows.
-  constexpr int kSkew = 4;
+  double few = std::max(all / 4, std::min(all, 2.0));
   auto [small, large] = tuneForRows(view, groups);
-  return {{large, all}, {small, all}, {large, all / kSkew}};
+  return {{large, all}, {small, all}, {large, few}};
 }
 
 static Product describe(const ProductView &view) {

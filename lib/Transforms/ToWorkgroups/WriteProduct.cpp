@@ -182,14 +182,9 @@ private:
       return mma(sum);
     // Each step's sum starts afresh, and is then added in true f32.
     SmallVector<Value> terms{sum, mma(zero)};
-    if (buffers.lhsScale) {
-      OpBuilder::InsertionGuard guard(builder);
-      // Where a thread has few rows, their scales are worth holding while the product runs.
-      if (instruction.issuers()[kRow] > 1)
-        builder.setInsertionPoint(terms.back().getDefiningOp());
+    if (buffers.lhsScale)
       for (Value scale : {buffers.lhsScale, buffers.weightScales[index]})
         terms.push_back(ReadOp::create(builder, sum.getType(), scale));
-    }
     return map(terms, builder.getF32Type(), [&](ValueRange in) -> Value {
       if (!buffers.lhsScale)
         return arith::AddFOp::create(builder, in[0], in[1]);
