@@ -13,7 +13,7 @@ from torch._C import (
     is_grad_enabled,
 )
 from torch.autograd import forward_ad
-from torch.compiler import is_compiling
+from torch.compiler import is_dynamo_compiling
 
 from ._compiler import kernel_cache
 from ._ir import Function
@@ -100,7 +100,7 @@ def is_plain_eager(*tensors: Any) -> bool:
     Then PyTorch's dispatcher, which takes longer than the launch, has nothing to add.
     """
     if (
-        is_compiling()
+        is_dynamo_compiling()
         or _len_torch_dispatch_stack()
         or _is_torch_function_mode_enabled()
         or _are_functorch_transforms_active()

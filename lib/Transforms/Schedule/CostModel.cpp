@@ -177,7 +177,8 @@ static Estimate estimateLoad(const Target &target, const Product &product, const
   if (schedule.producers)
     memory *= 1 + (!queued && share > schedule.blocks && mean > 1 ? 0.017 : 0) +
               (schedule.consumers() * schedule.turns * schedule.blocks < 8 ? 0.006 : 0) +
-              (schedule.cluster > 1 ? 0.002 : 0);
+              (schedule.cluster > 1 ? 0.002 : 0) +
+              (schedule.drifts(product) ? (share > schedule.blocks ? 0.006 : 0.03) : 0);
   double cycles = std::max(overlapped({compute, memory}, 6), waiting);
   if (schedule.producers) {
     // Latency varies, and a short ring cannot ride that out.

@@ -16,6 +16,12 @@ int Schedule::width(const Product &product) const {
   return promotes(product) ? std::min<int>(n, kScaleBlock) : n;
 }
 
+bool Schedule::drifts(const Product &product) const {
+  int weightBytes = stages * n * product.accumulators * k * product.elementBytes;
+  return !product.isBatch && !product.weights.contiguousInDepth && product.depth >= 4096 &&
+         blocks == 1 && stages > 4 && weightBytes > 64 << 10;
+}
+
 int Schedule::stagedBytes(const Product &product) const {
   constexpr int kSumBytes = 4;
   if (product.shufflesSums)
@@ -344,6 +350,8 @@ private:
     while (stages > fewest && needed(stages, buffers) > available)
       --stages;
     schedule.stages = either(wanted.getStages(), stages);
+    while (!wanted.getStages() && schedule.turns == 1 && schedule.drifts(product))
+      --schedule.stages;
     while (!wanted.getBuffers() && buffers < pieces &&
            needed(schedule.stages, buffers + 1) <= available)
       ++buffers;

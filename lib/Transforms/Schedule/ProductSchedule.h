@@ -65,6 +65,9 @@ struct Schedule {
   int width(const Product &product) const;
   /// Of an element in the buffers that the epilogue passes through.
   int stagedBytes(const Product &product) const;
+  /// Neighbouring blocks share the memory pages of row-major weights. Whether the ring is deep
+  /// enough, and K long enough, for them to drift apart.
+  bool drifts(const Product &product) const;
   CopyEngine slowestEngine() const { return std::min(lhsCopy, weightCopy); }
 
   ScheduleAttr toAttr(MLIRContext *context) const;
