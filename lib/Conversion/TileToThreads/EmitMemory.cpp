@@ -187,19 +187,38 @@ public:
     if (std::optional<int> dim = emitter.hasScalarOffsets() ? shortWalkedDim(op) : std::nullopt)
       shift = std::exchange(origin[*dim], origin[*dim].like(0)).toI32() *
               emitter.stride(op.getMemref(), *dim).toI32();
-    window = emitter.window(op.getMemref(), origin);
     Type offsets = op.getGather() ? emitter.builder.getIndexType() : emitter.offsetType();
     for (int dim : op.getDims())
       strides.push_back(
           (dim < 0 ? emitter.i32(0) : emitter.stride(op.getMemref(), dim)).to(offsets));
+    window = emitter.window(op.getMemref(), origin);
+    if (!rows && offsets.isIndex() && !(strides[kRow].known() && strides[kColumn].known())) {
+      Int start = emitter.windowAddress(window);
+      walk = {start, start + at(thread, {0, 0}).offset * bytesOf(elementOf(window)), {0, 0}};
+    }
   }
 
   /// Of the element that is `step` from the thread's first.
-  GlobalAddress at(Point step) { return at(thread, step); }
+  GlobalAddress at(Point step) {
+    GlobalAddress address = at(thread, step);
+    if (!walk)
+      return address;
+    int64_t bytes = bytesOf(elementOf(window)), immediate = 0;
+    for (int dim : {kRow, kColumn}) {
+      if (std::optional<int64_t> stride = strides[dim].known())
+        immediate += *stride * step[dim];
+      else
+        walk->address = walk->address + strides[dim] * ((step[dim] - walk->step[dim]) * bytes);
+    }
+    walk->step = step;
+    address.offset = (walk->address - walk->start).exactDiv(bytes) + immediate;
+    return address;
+  }
 
   /// The constant part stays apart, so that it can become an instruction's immediate.
   GlobalAddress at(Position position, Point step) {
     Int inside = emitter.always();
+
     int outer = rows && op.getDims()[kRow] == 0 ? kRow : kColumn;
     auto along = [&](int dim) { return position[dim].to(strides[dim].type()) * strides[dim]; };
     Int line = rows ? rows->offset(std::exchange(step[outer], 0)) : along(outer);
@@ -209,7 +228,7 @@ public:
     }
     for (int dim : {kRow, kColumn})
       if (const std::optional<Int> &limit = limits[dim]; limit && (!rows || dim != outer))
-        inside = inside & (position[dim] + step[dim] < *limit);
+        inside = inside & (*limit - position[dim] > step[dim]);
     return {window,
             along(1 - outer) + line + strides[kRow] * step[kRow] + strides[kColumn] * step[kColumn],
             inside, shift};
@@ -223,6 +242,13 @@ private:
   Value window, shift;
   SmallVector<Int, 2> strides;
   std::optional<RowLookup> rows;
+  /// With a stride that is not known, each address is the last one plus a multiple of it. A 64-bit
+  /// multiply for each would stall the matrix units.
+  struct Walk {
+    Int start, address;
+    Point step;
+  };
+  std::optional<Walk> walk;
 };
 
 Value KernelEmitter::loadGlobal(const GlobalAddress &address, VectorType type) {
