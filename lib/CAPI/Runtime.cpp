@@ -131,7 +131,7 @@ TileError *tileCallCreate(TileProgram *program, const char *entry, const TileTen
     required(result, "a place for the call");
     Executable &executable =
         findEntry(*required(program, "a program"), required(entry, "an entry's name"));
-    auto call = std::make_unique<TileCall>();
+    auto call = std::make_unique_for_overwrite<TileCall>();
     for (size_t index = 0; index < count; ++index)
       addArgument(*call, executable.signature(), required(arguments, "arguments")[index]);
     for (const TensorType &type : executable.signature().results)

@@ -140,8 +140,8 @@ void Call::checkArguments() const {
 }
 
 bool Call::isRight(const Variant &candidate) const {
-  return std::equal(arguments.begin(), arguments.end(), candidate.placements.begin(),
-                    candidate.placements.end(), std::mem_fn(&TensorView::keeps));
+  return std::ranges::equal(placements, candidate.placements) ||
+         std::ranges::equal(arguments, candidate.placements, &TensorView::keeps);
 }
 
 bool Call::isTuned(const Variant &candidate, std::span<const ScalarId> steps) {

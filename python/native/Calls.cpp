@@ -138,7 +138,7 @@ nb::capsule allocateOwned(Gpu &gpu, size_t bytes, DeviceAddress &address) {
 
 } // namespace
 
-nb::object ModuleFamily::find(nb::handle options, const nb::args &objects,
+nb::object ModuleFamily::find(nb::handle options, const nb::tuple &objects,
                               std::span<const dltensor> tensors) {
   uint64_t present = 0;
   for (nb::handle object : objects)
@@ -212,7 +212,8 @@ nb::object TorchCaller::call(Module &module, size_t entry, nb::args objects) con
   return launch(module, entry, objects, tensors.items);
 }
 
-nb::object TorchCaller::dispatch(ModuleFamily &family, nb::handle options, nb::args objects) const {
+nb::object TorchCaller::dispatch(ModuleFamily &family, nb::handle options,
+                                 const nb::tuple &objects) const {
   SmallVector<dltensor> tensors;
   for (nb::handle object : objects) {
     if (object.is_none())
@@ -233,7 +234,7 @@ nb::object TorchCaller::dispatch(ModuleFamily &family, nb::handle options, nb::a
   return launch(nb::cast<Module &>(module), /*entry=*/0, objects, tensors.items);
 }
 
-nb::object TorchCaller::launch(Module &module, size_t entry, const nb::args &objects,
+nb::object TorchCaller::launch(Module &module, size_t entry, const nb::tuple &objects,
                                std::span<const dltensor> tensors) const {
   Arguments arguments(module, entry, tensors);
   Call call = arguments.prepare();

@@ -19,13 +19,13 @@ public:
   /// are not None. The options are a tuple.
   explicit ModuleFamily(nb::callable factory) : factory(std::move(factory)) {}
 
-  nb::object declare(nb::handle options, const nb::args &objects) const {
+  nb::object declare(nb::handle options, const nb::tuple &objects) const {
     return factory(options, *objects);
   }
 
   /// Asks the factory only if no module that it has given fits `tensors`, which are `objects`
   /// without the Nones.
-  nb::object find(nb::handle options, const nb::args &objects,
+  nb::object find(nb::handle options, const nb::tuple &objects,
                   std::span<const nb::dlpack::dltensor> tensors);
 
 private:
@@ -55,11 +55,11 @@ public:
   nb::object call(Module &module, size_t entry, nb::args tensors) const;
 
   /// Calls the member of the family that fits. Absent tensors are None.
-  nb::object dispatch(ModuleFamily &family, nb::handle options, nb::args tensors) const;
+  nb::object dispatch(ModuleFamily &family, nb::handle options, const nb::tuple &tensors) const;
 
 private:
   nb::dlpack::dltensor read(nb::handle tensor) const;
-  nb::object launch(Module &module, size_t entry, const nb::args &objects,
+  nb::object launch(Module &module, size_t entry, const nb::tuple &objects,
                     std::span<const nb::dlpack::dltensor> tensors) const;
   nb::object allocate(nb::handle like, bool onCurrentGpu, runtime::ElementType element,
                       std::span<const int64_t> shape) const;

@@ -1,6 +1,5 @@
 """An expert layer on PyTorch's tensors."""
 
-from collections.abc import Sequence
 from itertools import compress, count
 from typing import Any
 
@@ -135,11 +134,11 @@ def _combine(outputs: Tensor, positions: Tensor, weights: Tensor) -> Function:
     return combine(types[0], outputs.shape[1], positions.shape[1], types[1])
 
 
-def _run_moe(options: tuple[object, ...], tensors: Sequence[Any]) -> Tensor:
+def _run_moe(options: tuple[object, ...], tensors: tuple[Any, ...]) -> Tensor:
     dispatch = _torch_calls.caller.dispatch
     if tensors[0].nbytes < _LARGE_INPUT_BYTES:
-        return dispatch(_forward, options, *tensors)
-    return dispatch(_combine, (), *dispatch(_slot_outputs, options, *tensors), tensors[4])
+        return dispatch(_forward, options, tensors)
+    return dispatch(_combine, (), (*dispatch(_slot_outputs, options, tensors), tensors[4]))
 
 
 @family
@@ -182,7 +181,7 @@ def _(x: Tensor, *_: object) -> Tensor:
 @_define("moe_saving", _TENSORS, f"({', '.join(['Tensor out', *_SAVED])})")
 def _moe_saving_op(*arguments: Any) -> Any:
     options, tensors = _split(arguments)
-    return _torch_calls.caller.dispatch(_saving_forward, options, *tensors)
+    return _torch_calls.caller.dispatch(_saving_forward, options, tensors)
 
 
 @_moe_saving_op.register_fake
@@ -207,7 +206,7 @@ def _moe_backward_op(wanted: list[bool], transposed: list[bool], *arguments: Any
             found.pop("d_pre", None)
         given = [found[step.given]] if step.given else []
         key = (step, tuple(transposed), *options)
-        results = _torch_calls.caller.dispatch(_backward, key, *tensors, *given)
+        results = _torch_calls.caller.dispatch(_backward, key, (*tensors, *given))
         found.update(
             zip(step.results, results if isinstance(results, tuple) else [results], strict=True)
         )

@@ -95,8 +95,10 @@ def _run_grouped_mm(
     a: Tensor, b: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: torch.dtype | None
 ) -> Tensor:
     if b.ndim == 2 and a.ndim == 3:
-        return _torch_calls.caller.dispatch(_grouped_mm, (out_dtype, True), b.mT, a.mT, offs, bias)
-    return _torch_calls.caller.dispatch(_grouped_mm, (out_dtype, False), a, b, offs, bias)
+        return _torch_calls.caller.dispatch(
+            _grouped_mm, (out_dtype, True), (b.mT, a.mT, offs, bias)
+        )
+    return _torch_calls.caller.dispatch(_grouped_mm, (out_dtype, False), (a, b, offs, bias))
 
 
 _grouped_mm_op = torch.library.custom_op("tile_mlir::grouped_mm", _run_grouped_mm, mutates_args=())
@@ -159,7 +161,7 @@ def scaled_grouped_mm(
     """
     tensors = (a, b, offs, scale_a, scale_b)
     if is_plain_eager(*tensors):
-        return _torch_calls.caller.dispatch(_scaled_grouped_mm, (out_dtype,), *tensors)
+        return _torch_calls.caller.dispatch(_scaled_grouped_mm, (out_dtype,), tensors)
     return _scaled_grouped_mm_op(*tensors, out_dtype)
 
 
@@ -182,7 +184,7 @@ def _scaled_grouped_mm_op(
     a: Tensor, b: Tensor, offs: Tensor, scale_a: Tensor, scale_b: Tensor, out_dtype: torch.dtype
 ) -> Tensor:
     tensors = (a, b, offs, scale_a, scale_b)
-    return _torch_calls.caller.dispatch(_scaled_grouped_mm, (out_dtype,), *tensors)
+    return _torch_calls.caller.dispatch(_scaled_grouped_mm, (out_dtype,), tensors)
 
 
 @_scaled_grouped_mm_op.register_fake

@@ -34,7 +34,7 @@ def _elementwise(modules: ModuleFamily, *tensors: Tensor) -> Tensor:
     x = tensors[0]
     if x.ndim != 1 and x.numel() <= _MAX_DIMENSION and all(t.is_contiguous() for t in tensors):
         return _elementwise(modules, *(t.view(-1) for t in tensors)).view(x.shape)
-    return _torch_calls.caller.dispatch(modules, (), *tensors)
+    return _torch_calls.caller.dispatch(modules, (), tensors)
 
 
 def _silu(x: Tensor) -> Tensor:
@@ -59,7 +59,7 @@ def _as_matrix(x: Tensor) -> Tensor:
 
 def _silu_and_mul(x: Tensor) -> Tensor:
     if x.ndim == 2:
-        return _torch_calls.caller.dispatch(_silu_and_mul_modules, (), x)
+        return _torch_calls.caller.dispatch(_silu_and_mul_modules, (), (x,))
     shape = _halved_shape(x)
     return _silu_and_mul(_as_matrix(x)).view(shape)
 
@@ -98,7 +98,7 @@ def _silu_backward(grad: Tensor, x: Tensor) -> Tensor:
 @torch.library.custom_op("tile_mlir::silu_and_mul_backward", mutates_args=())
 def _silu_and_mul_backward(grad: Tensor, x: Tensor) -> Tensor:
     matrices = _as_matrix(grad), _as_matrix(x)
-    return _torch_calls.caller.dispatch(_silu_and_mul_backward_modules, (), *matrices).view(x.shape)
+    return _torch_calls.caller.dispatch(_silu_and_mul_backward_modules, (), matrices).view(x.shape)
 
 
 def _register_gradient(op: Any, backward: Any) -> None:
