@@ -13,6 +13,11 @@ namespace mlir::tile {
 /// Values along one dimension that share a block scale.
 constexpr int64_t kScaleBlock = 128;
 
+/// The columns of one sum in a tile. A sum that is promoted after each step has one scale at most.
+constexpr int sumWidth(int columns, bool promoted) {
+  return promoted && columns > kScaleBlock ? kScaleBlock : columns;
+}
+
 /// What an op expects of one of its operands or results.
 struct NamedShape {
   /// What diagnostics call the value.

@@ -12,9 +12,7 @@ using namespace mlir;
 using namespace mlir::tile;
 using llvm::formatv;
 
-int Schedule::width(const Product &product) const {
-  return promotes(product) ? std::min<int>(n, kScaleBlock) : n;
-}
+int Schedule::width(const Product &product) const { return sumWidth(n, promotes(product)); }
 
 bool Schedule::drifts(const Product &product) const {
   int weightBytes = stages * n * product.accumulators * k * product.elementBytes;

@@ -23,7 +23,7 @@ public:
         n(schedule.getTile()[1]), k(schedule.getTile()[2]),
         instruction(*targetOf(op)->findInstruction(schedule.getMma().getValue())),
         promotes(product.lhsScale.memref || instruction.losesPrecision),
-        width(promotes ? std::min<int>(n, kScaleBlock) : n), cluster(clusterShape(schedule)) {}
+        width(sumWidth(n, promotes)), cluster(clusterShape(schedule)) {}
 
   void write() {
     Int groups = extent(Dim::kGroup), rows = extent(Dim::kRow), columns = extent(Dim::kColumn);
