@@ -1,4 +1,4 @@
-"""Draws the README's chart from results.csv, and from DeepGEMM's times in h100.csv.
+"""Draws the README's chart from results.csv.
 
 python bench/chart.py docs/speed.svg
 """
@@ -14,9 +14,9 @@ SUITES = {"grouped": "Product", "fp8": "fp8 product", "layer": "Layer", "train":
 PEERS = {"pytorch": "PyTorch", "fused_triton": "Triton", "deepgemm": "DeepGEMM"}
 
 
-def times(name: str, suite: str, contender: str) -> dict[str, float]:
-    with (Path(__file__).parent / name).open() as file:
-        rows = csv.DictReader(line for line in file if not line.startswith("#"))
+def times(suite: str, contender: str) -> dict[str, float]:
+    with (Path(__file__).parent / "results.csv").open() as file:
+        rows = csv.DictReader(file)
         wanted = (row for row in rows if (row["suite"], row["contender"]) == (suite, contender))
         return {row["case"]: float(row["us"]) for row in wanted}
 
@@ -24,9 +24,9 @@ def times(name: str, suite: str, contender: str) -> dict[str, float]:
 def main() -> None:
     speeds = {}
     for suite, title in SUITES.items():
-        ours = times("results.csv", suite, "tile")
+        ours = times(suite, "tile")
         for peer, name in PEERS.items():
-            if theirs := times("h100.csv" if peer == "deepgemm" else "results.csv", suite, peer):
+            if theirs := times(suite, peer):
                 ratios = (theirs[case] / ours[case] for case in ours)
                 speeds[f"{title}, over {name}"] = statistics.geometric_mean(ratios)
 
