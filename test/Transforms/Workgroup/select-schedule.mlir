@@ -55,3 +55,11 @@ func.func @a_batch_is_tuned_for_the_classes_of_its_sizes(
   %y = tile.batch_gemm %x, %w : (tensor<4x?x256xf16>, tensor<4x256x?xf16>) -> tensor<4x?x?xf32>
   return %y : tensor<4x?x?xf32>
 }
+
+// CHECK-LABEL: @long_row_major_weights_get_a_short_ring
+// SM90: stages = 4,
+func.func @long_row_major_weights_get_a_short_ring(%x: tensor<192x8192xf16>, %w: tensor<2x8192x8192xf16>, %ends: tensor<2xi32>) -> tensor<192x8192xf32> {
+  %y = tile.grouped_gemm %x, %w, %ends {schedule = #tile.schedule<tile = [128, 128, 64], turns = 1, blocks = 1>}
+      : (tensor<192x8192xf16>, tensor<2x8192x8192xf16>, tensor<2xi32>) -> tensor<192x8192xf32>
+  return %y : tensor<192x8192xf32>
+}
