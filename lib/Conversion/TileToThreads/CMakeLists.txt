@@ -7,7 +7,9 @@ add_tile_library(TileToThreads
   EmitTileLoop.cpp
   ExpandFp8.cpp
   ExpandMath.cpp
+  GlobalAddresses.cpp
   KernelEmitter.cpp
-  Prepare.cpp RowLookup.cpp
+  Prepare.cpp
+  RowLookup.cpp
   LINK TileAnalysis MLIRArithTransforms MLIRControlFlowDialect MLIRGPUDialect MLIRLLVMDialect
        MLIRMathTransforms MLIRTransformUtils MLIRVectorDialect)

@@ -1,6 +1,6 @@
-// Addresses and masks in global and shared memory, and the copies between the two.
+// Loads and stores in global and shared memory, and the copies between the two.
 
-#include "RowLookup.h"
+#include "GlobalAddresses.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -152,104 +152,6 @@ Int KernelEmitter::loadInteger(Value memref, ArrayRef<Int> indices, Int inside) 
   return {builder,
           unpack(loadGlobal({start, offset, inside}, VectorType::get(1, elementOf(memref))))[0]};
 }
-
-/// The dimension that the loop around `op` walks, if all of it is within a 32-bit offset's reach.
-static std::optional<int> shortWalkedDim(GlobalAccess op) {
-
-  MemRefType type = op.getMemref().getType();
-  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-  if (!loop || op.getGather() || type.getElementType().isInteger(1))
-    return std::nullopt;
-  for (int dim : op.getDims()) {
-    if (dim < 0 || loop.isDefinedOutsideOfLoop(op.getIndices()[dim]) || type.isDynamicDim(dim))
-      continue;
-    int64_t stride = type.getStridesAndOffset().first[dim];
-    if (stride > 0 && type.getDimSize(dim) <= kShiftReach / bytesOf(type.getElementType()) / stride)
-      return dim;
-  }
-  return std::nullopt;
-}
-
-/// The addresses of one thread in the window of an op.
-class KernelEmitter::GlobalAddresses {
-public:
-  GlobalAddresses(KernelEmitter &emitter, GlobalAccess op, const RegisterLayout &layout)
-      : emitter(emitter), op(op), thread(emitter.threadPosition(layout)),
-        limits{emitter.limit(op, kRow), emitter.limit(op, kColumn)} {
-    auto origin =
-        llvm::map_to_vector<4>(op.getIndices(), [&](Value i) { return emitter.scalar(i); });
-    if (op.getGather()) {
-      origin.front() = origin.front().like(0);
-      rows.emplace(emitter, op, layout);
-    } else {
-      emitter.checkWindow(op);
-    }
-    if (std::optional<int> dim = emitter.hasScalarOffsets() ? shortWalkedDim(op) : std::nullopt)
-      shift = std::exchange(origin[*dim], origin[*dim].like(0)).toI32() *
-              emitter.stride(op.getMemref(), *dim).toI32();
-    Type offsets = op.getGather() ? emitter.builder.getIndexType() : emitter.offsetType();
-    for (int dim : op.getDims())
-      strides.push_back(
-          (dim < 0 ? emitter.i32(0) : emitter.stride(op.getMemref(), dim)).to(offsets));
-    window = emitter.window(op.getMemref(), origin);
-    if (!rows && offsets.isIndex() && !(strides[kRow].known() && strides[kColumn].known())) {
-      Int start = emitter.windowAddress(window);
-      walk = {start, start + at(thread, {0, 0}).offset * bytesOf(elementOf(window)), {0, 0}};
-    }
-  }
-
-  /// Of the element that is `step` from the thread's first.
-  GlobalAddress at(Point step) {
-    GlobalAddress address = at(thread, step);
-    if (!walk)
-      return address;
-    int64_t bytes = bytesOf(elementOf(window)), immediate = 0;
-    for (int dim : {kRow, kColumn}) {
-      if (std::optional<int64_t> stride = strides[dim].known())
-        immediate += *stride * step[dim];
-      else
-        walk->address = walk->address + strides[dim] * ((step[dim] - walk->step[dim]) * bytes);
-    }
-    walk->step = step;
-    address.offset = (walk->address - walk->start).exactDiv(bytes) + immediate;
-    return address;
-  }
-
-  /// The constant part stays apart, so that it can become an instruction's immediate.
-  GlobalAddress at(Position position, Point step) {
-    Int inside = emitter.always();
-
-    int outer = rows && op.getDims()[kRow] == 0 ? kRow : kColumn;
-    auto along = [&](int dim) { return position[dim].to(strides[dim].type()) * strides[dim]; };
-    Int line = rows ? rows->offset(std::exchange(step[outer], 0)) : along(outer);
-    if (rows) {
-      inside = line >= 0;
-      line = line.exactDiv(bytesOf(elementOf(op.getMemref())));
-    }
-    for (int dim : {kRow, kColumn})
-      if (const std::optional<Int> &limit = limits[dim]; limit && (!rows || dim != outer))
-        inside = inside & (*limit - position[dim] > step[dim]);
-    return {window,
-            along(1 - outer) + line + strides[kRow] * step[kRow] + strides[kColumn] * step[kColumn],
-            inside, shift};
-  }
-
-private:
-  KernelEmitter &emitter;
-  GlobalAccess op;
-  Position thread;
-  std::array<std::optional<Int>, 2> limits;
-  Value window, shift;
-  SmallVector<Int, 2> strides;
-  std::optional<RowLookup> rows;
-  /// With a stride that is not known, each address is the last one plus a multiple of it. A 64-bit
-  /// multiply for each would stall the matrix units.
-  struct Walk {
-    Int start, address;
-    Point step;
-  };
-  std::optional<Walk> walk;
-};
 
 Value KernelEmitter::loadGlobal(const GlobalAddress &address, VectorType type) {
   auto access = [&] { return loadVector(builder, address.window, address.offset.toIndex(), type); };
