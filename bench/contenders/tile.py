@@ -5,8 +5,8 @@ import tile_mlir.torch as tile
 import torch
 
 
-def grouped(case):
-    yield lambda: tile.grouped_mm(case.x, case.w, offs=case.offs)
+def grouped(case, grouped_mm=tile.grouped_mm):
+    yield lambda: grouped_mm(case.x, case.w, offs=case.offs)
 
 
 shapes = grouped
@@ -30,14 +30,14 @@ def fp8_layer(case):
     yield lambda: tile.moe(case.x, gate_up, down, case.ids, case.weights, **scales)
 
 
-def layer(case):
-    yield lambda: tile.moe(case.x, case.gate_up, case.down, case.ids, case.weights)
+def layer(case, moe=tile.moe):
+    yield lambda: moe(case.x, case.gate_up, case.down, case.ids, case.weights)
 
 
-def train(case):
+def train(case, moe=tile.moe):
     def run():
         x, gate_up, down, weights = inputs = case.leaves()
-        out = tile.moe(x, gate_up, down, case.ids, weights)
+        out = moe(x, gate_up, down, case.ids, weights)
         return torch.autograd.grad(out, inputs, case.grad)[0]
 
     yield run

@@ -1,22 +1,13 @@
 """This project's ops inside `torch.compile`."""
 
-import tile_mlir.torch as tile
+from functools import partial
+
+import tile_mlir.torch as ops
 import torch
+from contenders import tile
 
-grouped_mm, moe = (torch.compile(op, fullgraph=True) for op in (tile.grouped_mm, tile.moe))
+grouped_mm, moe = (torch.compile(op, fullgraph=True) for op in (ops.grouped_mm, ops.moe))
 
-
-def grouped(case):
-    yield lambda: grouped_mm(case.x, case.w, offs=case.offs)
-
-
-def layer(case):
-    yield lambda: moe(case.x, case.gate_up, case.down, case.ids, case.weights)
-
-
-def train(case):
-    def run():
-        x, gate_up, down, weights = inputs = case.leaves()
-        return torch.autograd.grad(moe(x, gate_up, down, case.ids, weights), inputs, case.grad)[0]
-
-    yield run
+grouped = partial(tile.grouped, grouped_mm=grouped_mm)
+layer = partial(tile.layer, moe=moe)
+train = partial(tile.train, moe=moe)

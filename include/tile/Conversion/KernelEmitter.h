@@ -174,6 +174,7 @@ protected:
   Value sharedIndex(Int offset, Type element);
   Int sharedAddress(Int offset);
   Value sharedPointer(Int offset);
+  Value globalPointer(Int address);
 
   /// Whether the window's address and strides suit whole vectors, and it ends on one.
   Int isAlignedForVectors(GlobalAccess op);

@@ -18,7 +18,6 @@ Int HopperEmitter::lowestAbove(Int id, Int floor, Int none) {
 /// Each block asks for one run of bytes. The runs cover one expert after another.
 void HopperEmitter::emitPrefetch(PrefetchExpertsOp op) {
   constexpr int kMostExperts = 8;
-  constexpr unsigned kGlobalSpace = 1;
   Value weights = op.getWeights(), ids = op.getIds();
   int64_t elementBytes = bytesOf(op.getWeights().getType().getElementType());
   Int zero = Int::index(builder, 0), experts = size(weights, 0).toI32();
@@ -46,9 +45,6 @@ void HopperEmitter::emitPrefetch(PrefetchExpertsOp op) {
   Int start = windowAddress(window(weights, {expert.toIndex(), zero, zero}));
   Int begin = (start + first.toIndex()).ceilDiv(kVectorBytes) * kVectorBytes;
   Int bytes = ((start + span.toIndex() - begin) & -kVectorBytes).min(run.toIndex()).toI32();
-  when(slot.equals(0) & (expert >= 0) & (expert < experts) & (bytes > 0), [&] {
-    Value address = LLVM::IntToPtrOp::create(
-        builder, builder.getType<LLVM::LLVMPointerType>(kGlobalSpace), Value(begin.toI64()));
-    NVVM::CpAsyncBulkPrefetchOp::create(builder, address, bytes, Value());
-  });
+  when(slot.equals(0) & (expert >= 0) & (expert < experts) & (bytes > 0),
+       [&] { NVVM::CpAsyncBulkPrefetchOp::create(builder, globalPointer(begin), bytes, Value()); });
 }

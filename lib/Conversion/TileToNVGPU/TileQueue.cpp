@@ -43,14 +43,12 @@ void HopperEmitter::postTile(Int round, ValueRange place) {
 
 /// Every tile is followed by one draw, so the last draw finds `total - 1` and wraps to zero.
 Int HopperEmitter::drawTile(Int total) {
-  constexpr unsigned kGlobalSpace = 1;
   Int counter = scalar(TileCounterOp::create(host)).toI64();
   Value drawn = variable(i32(-1));
   when(Int(builder, lane).equals(0) & !counter.equals(0), [&] {
-    Value address = LLVM::IntToPtrOp::create(
-        builder, builder.getType<LLVM::LLVMPointerType>(kGlobalSpace), Value(counter));
-    store(drawn, LLVM::AtomicRMWOp::create(builder, LLVM::AtomicBinOp::uinc_wrap, address,
-                                           total - 1, LLVM::AtomicOrdering::monotonic));
+    store(drawn,
+          LLVM::AtomicRMWOp::create(builder, LLVM::AtomicBinOp::uinc_wrap, globalPointer(counter),
+                                    total - 1, LLVM::AtomicOrdering::monotonic));
   });
   return load(drawn);
 }

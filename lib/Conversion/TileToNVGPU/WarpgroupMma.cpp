@@ -148,8 +148,8 @@ void HopperEmitter::emitWarpgroupMma(MmaOp op) {
     peekAtNextSlot(op);
     // Where a thread has few rows, there are registers to read their scales while the product runs.
     if (fixed == kRow)
-
-      for (Operation *next = op->getNextNode(); isa<ReadOp>(next); next = next->getNextNode())
+      for (Operation *next = op->getNextNode(); isa_and_nonnull<ReadOp>(next);
+           next = next->getNextNode())
         AmpereEmitter::emit(next);
     NVVM::WgmmaWaitGroupSyncOp::create(builder, op.getLagging() ? 1 : 0);
   }

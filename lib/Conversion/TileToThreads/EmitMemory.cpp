@@ -133,6 +133,12 @@ Int KernelEmitter::windowAddress(Value window) {
   return base + offset * bytesOf(elementOf(window));
 }
 
+Value KernelEmitter::globalPointer(Int address) {
+  constexpr unsigned kGlobalSpace = 1; // On both vendors.
+  return LLVM::IntToPtrOp::create(builder, builder.getType<LLVM::LLVMPointerType>(kGlobalSpace),
+                                  Value(address.toI64()));
+}
+
 std::optional<Int> KernelEmitter::limit(GlobalAccess op, int tileDim) {
   int dim = op.getDims()[tileDim], extent = op.getTileShape()[tileDim];
   Value end = op.getEnd(tileDim);

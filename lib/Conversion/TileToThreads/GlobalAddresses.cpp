@@ -45,9 +45,10 @@ KernelEmitter::GlobalAddresses::GlobalAddresses(KernelEmitter &emitter, GlobalAc
 }
 
 GlobalAddress KernelEmitter::GlobalAddresses::at(Point step) {
-  GlobalAddress address = at(thread, step);
   if (!walk)
-    return address;
+    return at(thread, step);
+  Int inside = withinLimits(emitter.always(), thread, step);
+
   int64_t immediate = 0;
   for (int dim : {kRow, kColumn}) {
     if (std::optional<int64_t> stride = strides[dim].known())
@@ -56,8 +57,15 @@ GlobalAddress KernelEmitter::GlobalAddresses::at(Point step) {
       walk->address = walk->address + strides[dim] * ((step[dim] - walk->step[dim]) * elementBytes);
   }
   walk->step = step;
-  address.offset = (walk->address - walk->start).exactDiv(elementBytes) + immediate;
-  return address;
+  return {window, (walk->address - walk->start).exactDiv(elementBytes) + immediate, inside, shift};
+}
+
+Int KernelEmitter::GlobalAddresses::withinLimits(Int inside, Position position, Point step) {
+  // A gathered row's lookup has already applied its limit.
+  for (int dim : {kRow, kColumn})
+    if (const std::optional<Int> &limit = limits[dim]; limit && !(rows && op.getDims()[dim] == 0))
+      inside = inside & (*limit - position[dim] > step[dim]);
+  return inside;
 }
 
 GlobalAddress KernelEmitter::GlobalAddresses::at(Position position, Point step) {
@@ -69,9 +77,8 @@ GlobalAddress KernelEmitter::GlobalAddresses::at(Position position, Point step) 
     inside = line >= 0;
     line = line.exactDiv(elementBytes);
   }
-  for (int dim : {kRow, kColumn})
-    if (const std::optional<Int> &limit = limits[dim]; limit && (!rows || dim != outer))
-      inside = inside & (*limit - position[dim] > step[dim]);
+  inside = withinLimits(inside, position, step);
+
   return {window,
           along(1 - outer) + line + strides[kRow] * step[kRow] + strides[kColumn] * step[kColumn],
           inside, shift};

@@ -17,6 +17,8 @@ public:
   GlobalAddress at(Position position, Point step);
 
 private:
+  Int withinLimits(Int inside, Position position, Point step);
+
   KernelEmitter &emitter;
   GlobalAccess op;
   int64_t elementBytes;

@@ -31,9 +31,12 @@ Choice mlir::tile::chooseStreamingSchedule(Operation *op, const Target &target) 
   constexpr int kWarps = 4, kTransposedSide = 64, kSortingThreads = 1024;
   Schedule schedule{.instruction = &target.instructions.back(), .m = 1, .k = 1};
   if (isa<FusedRouteOp>(op)) {
-    schedule.n = kSortingThreads;
+    // A block's warps place their slots one after another, so short runs are quicker.
+    constexpr int kSortingRun = 128;
+    schedule.n = kSortingRun;
+
     schedule.warps = {1, kSortingThreads / target.lanes};
-    return {schedule, "a slot for each thread, in the largest block"};
+    return {schedule, "a short run of slots for each block, and the largest block to count them"};
   }
 
   auto elementwise = dyn_cast<ElementwiseOp>(op);

@@ -15,10 +15,9 @@ struct RoutingWriter : KernelWriter {
   void write(FusedRouteOp route) {
     Int slots = size(route.getIds(), 0) * size(route.getIds(), 1);
     Int multiprocessors(builder, MultiprocessorsOp::create(builder));
-    // A block's warps place their slots one after another, so short runs are quicker.
-    constexpr int kRun = 128;
+
     // With no slots, one block still has the ends to write.
-    enterLaunch(slots.ceilDiv(kRun).min(multiprocessors).max(1));
+    enterLaunch(slots.ceilDiv(schedule.getTile()[kColumn]).min(multiprocessors).max(1));
     int bins = static_cast<int>(route.getEnds().getType().getDimSize(0)) + 1;
     Value counters = AllocOp::create(builder, SharedType::get({2, bins}, builder.getI32Type()));
     SortSlotsOp::create(builder, route.getIds(), route.getRows(), route.getEnds(),
