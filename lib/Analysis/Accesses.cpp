@@ -46,10 +46,7 @@ bool mlir::tile::suitsTensorMap(Value memref) {
 }
 
 bool mlir::tile::suitsTensorStore(Value memref) {
-  auto type = cast<MemRefType>(memref.getType());
-  return suitsTensorMap(memref) &&
-         knownSizeDivisor(memref, contiguousDim(type)) * bytesOf(type.getElementType()) >=
-             kVectorBytes;
+  return suitsTensorMap(memref) && knownVectorBytes(memref) == kVectorBytes;
 }
 
 SharedAccess mlir::tile::copyAccess(const Kernel &kernel, GlobalAccess op, Value buffer,

@@ -235,6 +235,14 @@ int mlir::tile::knownAlignment(Value memref) {
   return std::max(static_cast<int>(common), bytesOf(type.getElementType()));
 }
 
+int mlir::tile::knownVectorBytes(Value memref) {
+  MemRefType type = typeOf(memref);
+  int dim = contiguousDim(type);
+  int64_t elements = dim < 0 ? 1 : knownSizeDivisor(memref, dim);
+  return static_cast<int>(
+      std::gcd<int64_t>(knownAlignment(memref), elements * bytesOf(type.getElementType())));
+}
+
 static std::optional<int64_t> typical(const SizeSource &source, int depth) {
   if (!source.size) {
     if (auto collapse = source.memref.getDefiningOp<memref::CollapseShapeOp>()) {

@@ -53,3 +53,14 @@ LogicalResult mlir::tile::verifyStorageUses(LaunchOp launch) {
   });
   return failure(result.wasInterrupted());
 }
+
+SmallVector<Operation *> mlir::tile::usersOf(Value buffer) {
+  auto result = cast<OpResult>(buffer);
+  if (isa<AllocOp>(result.getOwner()))
+    return llvm::to_vector(buffer.getUsers());
+  SmallVector<Operation *> users;
+  for (Operation *side : result.getOwner()->getOperand(0).getUsers())
+    if (isa<AcquireOp, WaitOp>(side))
+      llvm::append_range(users, side->getResult(result.getResultNumber()).getUsers());
+  return users;
+}

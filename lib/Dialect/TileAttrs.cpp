@@ -24,7 +24,7 @@ constexpr int kMaxCount = 8192;
 
 LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    DenseI32ArrayAttr tile, DenseI32ArrayAttr warps, StringAttr,
-                                   unsigned kPack, CopyEngine, CopyEngine, CopyEngine,
+                                   unsigned kPack, CopyEngine, CopyEngine, CopyEngine, CopyEngine,
                                    unsigned stages, unsigned producers, unsigned turns,
                                    unsigned cluster, unsigned stack, unsigned blocks, Dealing,
                                    unsigned band, unsigned rowStep, unsigned piece,

@@ -24,6 +24,9 @@ int contiguousDim(MemRefType type);
 /// bytes, other than the contiguous one.
 int knownAlignment(Value memref);
 
+/// The bytes of the widest vectors that the memref's contiguous dimension is sure to consist of.
+int knownVectorBytes(Value memref);
+
 /// The size of a dimension in the calls that the function is tuned for.
 std::optional<int64_t> typicalSize(Value memref, int64_t dim);
 

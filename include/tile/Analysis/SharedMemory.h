@@ -33,6 +33,9 @@ int storageAlignment(Operation *allocOrRing);
 /// than through a loop, a branch or a select.
 LogicalResult verifyStorageUses(LaunchOp launch);
 
+/// The ops that use a buffer. For one of a ring's slot, they are those on both sides of the ring.
+SmallVector<Operation *> usersOf(Value buffer);
+
 } // namespace mlir::tile
 
 #endif // TILE_ANALYSIS_SHAREDMEMORY_H

@@ -219,6 +219,7 @@ protected:
 
 private:
   class GlobalAddresses;
+  class ReadAhead;
   class RowLookup;
   class SharedAddresses;
   class SlotSorter;
@@ -252,6 +253,8 @@ private:
   /// Whether this thread holds the first copy of its elements.
   Int isFirstCopy(const RegisterLayout &layout);
   Registers loadWindow(GlobalAccess op, const RegisterLayout &layout, int width);
+  /// For an op that a loop moves along its memref's contiguous dimension, an element at a time.
+  Registers loadByVectors(GlobalAccess op, const RegisterLayout &layout);
   void storeWindow(GlobalAccess op, const RegisterLayout &layout, int width,
                    ArrayRef<Value> values);
   /// A function that reads the access's pattern at an origin in the buffer.

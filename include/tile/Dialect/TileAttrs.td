@@ -56,6 +56,7 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Count<"matrix instructions that one operand read feeds along K">:$k_pack,
     Tile_Engine<"registers, async or tensor">:$lhs_copy,
     Tile_Engine<"registers, async or tensor">:$weight_copy,
+    Tile_Engine<"registers or async, for the scales of the rows">:$scale_copy,
     Tile_Engine<"registers or tensor">:$store,
     Tile_Count<"operand tiles in shared memory at once">:$stages,
     Tile_Count<"warps that only copy; none by default with register operands">:$producers,

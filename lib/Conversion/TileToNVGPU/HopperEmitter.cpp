@@ -15,7 +15,7 @@ namespace {
 /// How the slots of a ring are filled.
 struct Fill {
   bool byTensorEngine = false, byAsyncCopies = false, byWrites = false;
-  int threads = 0;
+  Crew crew;
   llvm::SmallDenseSet<unsigned> asyncBuffers;
 };
 } // namespace
@@ -23,7 +23,7 @@ struct Fill {
 static Fill examineFill(const Kernel &kernel, RingOp ring) {
   Fill fill;
   for (Operation *acquire : llvm::make_filter_range(ring->getUsers(), llvm::IsaPred<AcquireOp>)) {
-    fill.threads = kernel.crew(acquire).threads();
+    fill.crew = kernel.crew(acquire);
     for (Operation *user : acquire->getUsers()) {
       auto copy = dyn_cast<CopyOp>(user);
       CopyEngine engine = copy ? copy.getEngine() : CopyEngine::Registers;
@@ -217,8 +217,8 @@ Value HopperEmitter::signal(RingOp ring, Int slot, bool full) {
 
 void HopperEmitter::setUpSignals(RingOp ring) {
   Fill fill = examineFill(kernel, ring);
-  int fillers =
-      fill.threads * (int{fill.byAsyncCopies} + int{fill.byWrites}) + int{fill.byTensorEngine};
+  int fillers = fill.crew.threads() * int{fill.byAsyncCopies} +
+                fill.crew.warps * int{fill.byWrites} + int{fill.byTensorEngine};
   for (int slot = 0; slot < ring.getType().getSlots(); ++slot) {
     NVVM::MBarrierInitOp::create(builder, signal(ring, i32(slot), true), i32(std::max(fillers, 1)),
                                  Value());
@@ -284,8 +284,12 @@ void HopperEmitter::emitSignalledRingOp(Operation *op, RingOp ring) {
                                              NVVM::MemScopeKind::CTA, false, issuer);
     if (fill.byAsyncCopies)
       NVVM::CpAsyncMBarrierArriveOp::create(builder, barrier, /*noinc=*/true);
-    if (fill.byWrites)
-      NVVM::MBarrierArriveOp::create(builder, builder.getI64Type(), barrier, Value());
+    if (fill.byWrites) {
+      NVVM::SyncWarpOp::create(builder, everyLane());
+      when(Int(builder, lane).equals(0), [&] {
+        NVVM::MBarrierArriveOp::create(builder, builder.getI64Type(), barrier, Value());
+      });
+    }
   } else {
     // wgmma has finished for the whole warp. Lanes that read for themselves may not have.
     if (llvm::any_of(ring->getUsers(), [&](Operation *user) {

@@ -10,6 +10,7 @@ add_tile_library(TileToThreads
   GlobalAddresses.cpp
   KernelEmitter.cpp
   Prepare.cpp
+  ReadAhead.cpp
   RowLookup.cpp
   LINK TileAnalysis MLIRArithTransforms MLIRControlFlowDialect MLIRGPUDialect MLIRLLVMDialect
        MLIRMathTransforms MLIRTransformUtils MLIRVectorDialect)

@@ -1,6 +1,10 @@
 // Loads and stores in global and shared memory, and the copies between the two.
 
 #include "GlobalAddresses.h"
+#include "ReadAhead.h"
+
+#include "tile/Analysis/Facts.h"
+#include "tile/Analysis/SharedMemory.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -174,7 +178,59 @@ void KernelEmitter::storeGlobal(const GlobalAddress &address, Value vector) {
        [&] { storeVector(builder, address.window, address.offset.toIndex(), vector); });
 }
 
+/// Whether the op reads one column, and the loop around it changes nothing but which.
+static bool walksAlongVectors(GlobalAccess op) {
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  int dim = contiguousDim(op.getMemref().getType());
+  if (!loop || dim <= 0 || op.getTileShape()[kColumn] != 1 ||
+      llvm::is_contained(op.getDims(), dim) || knownVectorBytes(op.getMemref()) != kVectorBytes)
+    return false;
+  return llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
+    return loop.isDefinedOutsideOfLoop(operand.get()) !=
+           (&operand == &op.getIndices().getBase()[dim]);
+  });
+}
+
+/// The rows of a column tend to share a bank of the cache, which then serves a warp lane by lane
+/// and keeps the matrix units from their operands. A vector costs no more than an element.
+Registers KernelEmitter::loadByVectors(GlobalAccess op, const RegisterLayout &layout) {
+  Type element = elementOf(op.getMemref());
+  int dim = contiguousDim(op.getMemref().getType()), width = kVectorBytes / bytesOf(element);
+  int rows = count(layout.registers);
+  // The addresses of the first column are the same in all iterations.
+  Int column = scalar(op.getIndices()[dim]);
+  scalars.map(op.getIndices()[dim], column.like(0));
+  GlobalAddresses addresses(*this, op, layout);
+  scalars.map(op.getIndices()[dim], column);
+  SmallVector<GlobalAddress> places;
+  for (int row = 0; row < rows; ++row)
+    places.push_back(addresses.at(locate(layout.registers, row)));
+
+  ReadAhead vectors(*this, cast<scf::ForOp>(builder.getBlock()->getParentOp()), element,
+                    size_t{1} * rows * width, [&](Int first) {
+                      Registers values;
+                      for (GlobalAddress place : places) {
+                        place.offset = place.offset + first.toIndex();
+                        place.inside = place.inside & (first < size(op.getMemref(), dim).toI32());
+                        values.append(unpack(loadGlobal(place, VectorType::get(width, element))));
+                      }
+                      return values;
+                    });
+  Int first = column.toI32() / width * width;
+  Registers held = vectors.take(first, first + width, builder.saveInsertionPoint()), picked;
+  for (ArrayRef<Value> rest = held; !rest.empty(); rest = rest.drop_front(width)) {
+    Value value = rest.front();
+    for (int i = 1; i < width; ++i)
+      value = arith::SelectOp::create(builder, (column.toI32() % width).equals(i), rest[i], value);
+    picked.push_back(value);
+  }
+  return picked;
+}
+
 Registers KernelEmitter::loadWindow(GlobalAccess op, const RegisterLayout &layout, int width) {
+  // Producers run ahead anyway, so nothing that they read can change.
+  if (kernel.isProducer(op) && walksAlongVectors(op))
+    return loadByVectors(op, layout);
   AccessPlan plan = planVectors(layout, majorDim(op), width);
   auto type = VectorType::get(plan.width, elementOf(op.getMemref()));
   GlobalAddresses addresses(*this, op, layout);
@@ -335,7 +391,7 @@ void KernelEmitter::writeShared(Value buffer, const SharedAccess &access, ArrayR
     auto copy = dyn_cast<CopyOutOp>(user);
     return copy ? copy.getEngine() == CopyEngine::Tensor : isa<MmaOp>(user);
   };
-  if (!buffer.getDefiningOp<AllocOp>() || llvm::any_of(buffer.getUsers(), readsByHardware))
+  if (llvm::any_of(usersOf(buffer), readsByHardware))
     publishWrites();
 }
 

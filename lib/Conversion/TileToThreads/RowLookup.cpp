@@ -1,5 +1,7 @@
 #include "RowLookup.h"
 
+#include "ReadAhead.h"
+
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -72,37 +74,20 @@ SmallVector<Int> KernelEmitter::RowLookup::readShares(Int left) {
 SmallVector<Int> KernelEmitter::RowLookup::readAhead(scf::ForOp loop,
                                                      OpBuilder::InsertPoint access) {
   int64_t extent = op.getTileShape()[dim];
-  builder.setInsertionPoint(loop);
-  // Two of those steps, each known by its `following`.
-  Value secondHeld = emitter.variable(emitter.i32(INT32_MAX)),
-        firstComing = emitter.variable(emitter.i32(INT32_MAX));
-  SmallVector<Value> held, coming;
-  for (SmallVector<Value> *registers : {&held, &coming})
-    for (size_t i = 0; i < 2 * shares.size(); ++i)
-      registers->push_back(emitter.variable(emitter.i32(0)));
-
-  auto request = [&](Int left) {
-    SmallVector<Int> both = readShares(left);
-    both.append(readShares(left - extent));
-    for (auto [variable, value] : llvm::zip_equal(coming, both))
-      emitter.store(variable, value);
-    emitter.store(firstComing, left);
-  };
-  builder.setInsertionPointAfterValue(following);
-  Int isSecond = following.equals(emitter.load(secondHeld));
-  emitter.when(!isSecond, [&] {
-    emitter.when(!following.equals(emitter.load(firstComing)), [&] { request(following); });
-    for (auto [to, from] : llvm::zip_equal(held, coming))
-      emitter.store(to, emitter.load(from));
-    emitter.store(secondHeld, following - extent);
+  // A pair of steps is known by the `following` of its first.
+  ReadAhead pairs(emitter, loop, builder.getI32Type(), 2 * shares.size(), [&](Int left) {
+    Registers both;
+    for (Int step : {left, left - extent})
+      llvm::append_range(both, readShares(step));
+    return both;
   });
-  // In the branch above, ptxas would read first and then wait in order to move the values.
-  builder.restoreInsertionPoint(access);
-  emitter.when(!isSecond, [&] { request(following - 2 * extent); });
+  Int isSecond = (following + extent).equals(pairs.heldKey());
+  Int key = isSecond.select(following + extent, following);
+  Registers both = pairs.take(key, key - 2 * extent, access);
 
   SmallVector<Int> rows;
   for (size_t i = 0; i < shares.size(); ++i)
-    rows.push_back(isSecond.select(emitter.load(held[shares.size() + i]), emitter.load(held[i])));
+    rows.push_back(isSecond.select({builder, both[shares.size() + i]}, Int(builder, both[i])));
   return rows;
 }
 

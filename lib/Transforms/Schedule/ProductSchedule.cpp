@@ -29,11 +29,11 @@ int Schedule::stagedBytes(const Product &product) const {
 
 ScheduleAttr Schedule::toAttr(MLIRContext *context) const {
   Builder builder(context);
-  return ScheduleAttr::get(context, m ? builder.getDenseI32ArrayAttr({m, n, k}) : nullptr,
-                           builder.getDenseI32ArrayAttr(warps),
-                           builder.getStringAttr(instruction->name), kPack, lhsCopy, weightCopy,
-                           store, stages, producers, turns, cluster, cluster > 1 ? stack : 0,
-                           blocks, deal, band, rowStep, piece, buffers, shuffle);
+  return ScheduleAttr::get(
+      context, m ? builder.getDenseI32ArrayAttr({m, n, k}) : nullptr,
+      builder.getDenseI32ArrayAttr(warps), builder.getStringAttr(instruction->name), kPack, lhsCopy,
+      weightCopy, scaleCopy, store, stages, producers, turns, cluster, cluster > 1 ? stack : 0,
+      blocks, deal, band, rowStep, piece, buffers, shuffle);
 }
 
 std::string mlir::tile::checkTiling(const Target &target, const Schedule &schedule,
@@ -260,6 +260,17 @@ private:
           schedule.slowestEngine() == CopyEngine::Registers && schedule.blocks == 1 ? 2 : 1;
       schedule.producers =
           either(wanted.getProducers(), needsWarpgroup ? warpgroups * kWarpgroup : 1);
+    }
+    if (product.hasScales) {
+      // Registers make the producers wait at the start of a tile, which only many rows repay.
+      CopyEngine fastest = std::min(schedule.lhsCopy, CopyEngine::Async);
+      bool readsAhead = schedule.producers && product.scalesComeInVectors &&
+                        schedule.instruction->flexibleDim() == kColumn;
+      schedule.scaleCopy =
+          either(wanted.getScaleCopy(), readsAhead ? CopyEngine::Registers : fastest);
+      if (schedule.scaleCopy > fastest || (!schedule.producers && schedule.scaleCopy != fastest))
+        return formatv("the {0} engine cannot copy these scales",
+                       stringifyCopyEngine(schedule.scaleCopy));
     }
     if (wanted.getDeal() == Dealing::Queue && !schedule.producers)
       return "a queue needs producers";

@@ -37,6 +37,8 @@ struct Product {
   /// Tensors that the epilogue reads, and the bytes of an element of those that are whole tiles.
   int inputs = 0, inputBytes = 0;
   OperandFacts lhs, weights;
+  /// One vector holds a row's scales for several steps.
+  bool scalesComeInVectors = false;
   bool outputSuitsTensorMap = false;
   bool transposesOutput = false;
 };
@@ -48,7 +50,7 @@ struct Schedule {
   Point warps{};
   int kPack = 1;
   CopyEngine lhsCopy = CopyEngine::Registers, weightCopy = CopyEngine::Registers;
-  CopyEngine store = CopyEngine::Registers;
+  CopyEngine scaleCopy = CopyEngine::Any, store = CopyEngine::Registers;
   int stages = 1, producers = 0, turns = 1, cluster = 1, stack = 1, blocks = 1, band = 1;
   int rowStep = 0, piece = 0, buffers = 1;
   Dealing deal = Dealing::Any;

@@ -52,8 +52,7 @@ static OperandFacts examine(const MappedOperand &operand, std::optional<unsigned
                      .contiguousInDepth = operand.runsAlong(Dim::kDepth),
                      .gathered = operand.gather != nullptr};
   if (facts.contiguousInDepth || (alignedDim && operand.runsAlong(*alignedDim))) {
-    int64_t extent = knownSizeDivisor(operand.memref, contiguousDim(operand.type())) * bytes;
-    facts.vectorBytes = static_cast<int>(std::gcd<int64_t>(knownAlignment(operand.memref), extent));
+    facts.vectorBytes = knownVectorBytes(operand.memref);
     facts.suitsTensorMap = !facts.gathered && suitsTensorMap(operand.memref);
   }
   return facts;
@@ -152,6 +151,8 @@ static Product describe(const ProductView &view) {
     product.weights.contiguousInDepth &= facts.contiguousInDepth;
   }
 
+  product.scalesComeInVectors = product.hasScales && view.lhsScale.runsAlong(Dim::kDepth) &&
+                                knownVectorBytes(view.lhsScale.memref) == kVectorBytes;
   product.transposesOutput = view.outputs.front().runsAlong(Dim::kRow);
   product.outputSuitsTensorMap = !product.quantizes && !product.shufflesSums;
   llvm::SmallDenseSet<Type> stagedTypes;

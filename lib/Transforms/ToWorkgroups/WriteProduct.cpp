@@ -155,7 +155,8 @@ private:
     };
     CopyEngine engine = std::min(schedule.getLhsCopy(), CopyEngine::Async);
     buffers.lhsScale =
-        copy(product.lhsScale, {blockOf(0), {Dim::kRow, -1}, {m, 1}, rowEnd}, engine);
+        copy(product.lhsScale, {blockOf(0), {Dim::kRow, -1}, {m, 1}, rowEnd},
+             schedule.getScaleCopy() == CopyEngine::Registers ? CopyEngine::Registers : engine);
     for (int part = 0; part < n / width; ++part)
       for (const MappedOperand &scales : product.weightScales)
         buffers.weightScales.push_back(
