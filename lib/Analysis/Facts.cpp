@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
 #include <numeric>
@@ -176,6 +177,11 @@ static std::optional<int64_t> maximum(Value integer, int depth) {
 }
 
 std::optional<int64_t> mlir::tile::knownMaximum(Value integer) { return maximum(integer, 0); }
+
+bool mlir::tile::isZero(Value fragment) {
+  auto splat = fragment.getDefiningOp<SplatOp>();
+  return splat && matchPattern(splat.getValue(), m_PosZeroFloat());
+}
 
 int mlir::tile::contiguousDim(MemRefType type) {
   SmallVector<int64_t> strides = type.getStridesAndOffset().first;

@@ -79,13 +79,15 @@ Crew Kernel::crew(Operation *op) const {
   if (!isProducer(op))
     return {target.lanes, consumerWarps()};
   auto roles = op->getParentOfType<RolesOp>();
-  // One warp is enough to drive the tensor engine. The rest are there to give up their registers.
-  WalkResult byThreads = roles.getProducers().walk([](Operation *nested) {
-    auto copy = dyn_cast<CopyOp>(nested);
-    bool needsThreads = copy ? copy.getEngine() != CopyEngine::Tensor : isa<GlobalAccess>(nested);
-    return needsThreads ? WalkResult::interrupt() : WalkResult::advance();
+  // One warp is enough to drive the tensor engine, and two to copy columns of scales as well. The
+  // rest are there to give up their registers.
+  int all = static_cast<int>(schedule.getProducers()), warps = 1;
+  roles.getProducers().walk([&](GlobalAccess access) {
+    auto copy = dyn_cast<CopyOp>(access.getOperation());
+    if (!copy || copy.getEngine() != CopyEngine::Tensor)
+      warps = std::max(warps, access.getTileShape()[kColumn] == 1 ? std::min(all, 2) : all);
   });
-  return {target.lanes, byThreads.wasInterrupted() ? static_cast<int>(schedule.getProducers()) : 1};
+  return {target.lanes, warps};
 }
 
 static MmaTiling plainTiling(const Kernel &kernel, MmaOp op) {

@@ -211,6 +211,7 @@ class Case:
         self.store(self.chain(p.product(x, weights, self.ends, transpose_b, scales), 2))
         if self.target == "sm_90a" and self.chance(0.5):
             self.schedule = 'mma = "wgmma_fp8_m64", cluster = ' + self.random.choice("12")
+            self.schedule += self.random.choice(["", ", scale_copy = registers"])
 
     def two_layers(self):
         x = self.input_rows(FLOATS)

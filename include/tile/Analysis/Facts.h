@@ -17,6 +17,9 @@ int64_t knownSizeDivisor(Value memref, int64_t dim);
 /// A number that the integer, taken as not negative, never exceeds.
 std::optional<int64_t> knownMaximum(Value integer);
 
+/// Whether the fragment is known to hold nothing but +0.
+bool isZero(Value fragment);
+
 /// The dimension whose stride is known to be one, or -1.
 int contiguousDim(MemRefType type);
 

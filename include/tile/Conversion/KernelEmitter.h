@@ -233,6 +233,7 @@ private:
   void renameLane();
   void emitFor(scf::ForOp op);
   void emitBranch(Operation *op);
+  void fill(Value fragment, Value element);
   void emitSplat(SplatOp op);
   void emitSlice(SliceOp op);
   void emitUnzip(UnzipOp op);
@@ -253,7 +254,8 @@ private:
   /// Whether this thread holds the first copy of its elements.
   Int isFirstCopy(const RegisterLayout &layout);
   Registers loadWindow(GlobalAccess op, const RegisterLayout &layout, int width);
-  /// For an op that a loop moves along its memref's contiguous dimension, an element at a time.
+  /// Whether the op reads one column of whole vectors, and its loop changes nothing but which.
+  bool walksAlongVectors(GlobalAccess op) const;
   Registers loadByVectors(GlobalAccess op, const RegisterLayout &layout);
   void storeWindow(GlobalAccess op, const RegisterLayout &layout, int width,
                    ArrayRef<Value> values);

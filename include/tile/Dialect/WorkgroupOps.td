@@ -142,7 +142,8 @@ def Tile_KeepOp : Tile_Op<"keep"> {
       "$buffer `along` $dim `from` $begin `to` $end attr-dict `:` qualified(type($buffer))";
 }
 
-def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>]> {
+def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>,
+    AttrSizedOperandSegments]> {
   let summary = "Adds the product of two shared buffers to an accumulator";
   let description = [{
     ```
@@ -150,9 +151,11 @@ def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>]> {
     ```
 
     The schedule names the instruction. With `rows`, only so many leading rows of the result are
-    specified, and a constant lets the instruction skip the others. With `lagging`, the op is in a
-    loop that does nothing with the result but carry it, and may go on reading its operands until
-    the next iteration's products have started, or the loop has ended.
+    specified, and a constant lets the instruction skip the others. `depth` promises that both
+    operands are zero from there on along K, so that instructions may be skipped. If `afresh` holds,
+    the accumulator counts as zero, and may be `ub.poison`. With `lagging`, the op is in a loop that
+    does nothing with the result but carry it, and may go on reading its operands until the next
+    iteration's products have started, or the loop has ended.
 
     ```mlir
     %sum = tile.mma %a, %b, %acc
@@ -162,11 +165,11 @@ def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>]> {
   let arguments = (ins Arg<Tile_SharedType, "", [MemRead]>:$lhs,
                        Arg<Tile_SharedType, "", [MemRead]>:$rhs,
                        Tile_FragmentType:$accumulator, Optional<Index>:$rows,
-                       UnitAttr:$lagging);
+                       Optional<Index>:$depth, Optional<I1>:$afresh, UnitAttr:$lagging);
   let results = (outs Tile_FragmentType:$result);
   let assemblyFormat = [{
-    $lhs `,` $rhs `,` $accumulator (`rows` $rows^)? attr-dict
-    `:` qualified(type($lhs)) `,` qualified(type($rhs)) `,` qualified(type($accumulator))
+    $lhs `,` $rhs `,` $accumulator (`rows` $rows^)? (`depth` $depth^)?
+    (`afresh` $afresh^)? attr-dict `:` qualified(type($lhs)) `,` qualified(type($rhs)) `,` qualified(type($accumulator))
   }];
   let hasVerifier = 1;
 }

@@ -38,6 +38,8 @@ struct MatrixInstruction {
   Point issuers() const;
   /// Of a warpgroup instruction: the dimension whose size it lets the program choose.
   int flexibleDim() const { return m < n ? kRow : kColumn; }
+  /// Whether its warps lie above each other, so that a thread holds few rows and many columns.
+  bool holdsFewRows() const { return issuers()[kRow] > 1; }
 };
 
 MatrixInstruction scalarInstruction(int lanes);

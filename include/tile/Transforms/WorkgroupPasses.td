@@ -7,7 +7,8 @@ include "mlir/Pass/PassBase.td"
 
 class Tile_KernelPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect",
-                           "::mlir::scf::SCFDialect", "::mlir::tile::TileDialect"];
+                           "::mlir::scf::SCFDialect", "::mlir::tile::TileDialect",
+                           "::mlir::ub::UBDialect"];
 }
 
 def TileSelectSchedule : Tile_KernelPass<"tile-select-schedule"> {

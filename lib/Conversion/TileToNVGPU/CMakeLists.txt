@@ -3,5 +3,5 @@ add_tile_library(TileToNVGPU
   HopperEmitter.cpp
   Prefetch.cpp TensorCopies.cpp TileQueue.cpp
   TileToNVGPU.cpp
-  WarpgroupMma.cpp
+  WarpgroupMma.cpp Wgmma.cpp
   LINK TileToThreads MLIRNVGPUDialect MLIRNVVMDialect MLIRPass)

@@ -5,6 +5,8 @@
 
 namespace mlir::tile {
 
+struct Wgmmas;
+
 /// The instructions that every NVIDIA chip since Ampere has: cp.async, ldmatrix and mma.sync.
 class AmpereEmitter : public KernelEmitter {
 public:
@@ -97,7 +99,9 @@ private:
   void emitTensorStore(CopyOutOp op);
 
   // WarpgroupMma.cpp
+  Wgmmas describe(MmaOp op, Point needed);
   void emitWarpgroupMma(MmaOp op);
+  void readMeanwhile(MmaOp op);
   void pinComputed(Value sums, MmaOp source);
   void finishLaggingProducts(scf::ForOp loop);
   void finishBeforeNextProduct(MapOp op);

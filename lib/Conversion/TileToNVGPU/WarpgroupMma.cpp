@@ -1,63 +1,15 @@
-// wgmma, whose M is 64 and whose N is flexible. Either of the tile's operands may be its first.
+// Products by wgmma, whose M is 64 and whose N is flexible. Either of the tile's operands may be
+// its first.
 
 #include "Emitters.h"
+#include "Wgmma.h"
+
+#include "tile/Analysis/Facts.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::tile;
-
-/// Divides a sum term by term, which leaves ptxas a shorter chain between a wait and its products.
-static Int divideTerms(ImplicitLocOpBuilder &builder, Value sum, int64_t unit) {
-  if (auto addition = sum.getDefiningOp<arith::AddIOp>())
-    return divideTerms(builder, addition.getLhs(), unit) +
-           divideTerms(builder, addition.getRhs(), unit);
-  auto product = sum.getDefiningOp<arith::MulIOp>();
-  if (int64_t factor = product ? getConstantIntValue(product.getRhs()).value_or(1) : 1;
-      factor % unit == 0)
-    return Int(builder, product.getLhs()) * (factor / unit);
-  return Int(builder, sum) / unit;
-}
-
-namespace {
-
-/// An operand in shared memory, as the PTX manual's "matrix descriptor" describes it.
-class Descriptor {
-public:
-  /// The operand is `offset` bytes after the address `start`.
-  Descriptor(ImplicitLocOpBuilder &builder, const SharedTile &tile, int depthDim, Int start,
-             Int offset)
-      : tile(tile), depthDim(depthDim),
-        units((start & kAddressMask) / kUnit + divideTerms(builder, offset, kUnit)) {}
-
-  /// The descriptor of the part of the operand that starts so far along its side and its depth.
-  Value at(int side, int depth) const {
-    int bytes =
-        depthDim == kRow ? tile.orderedOffset(depth, side) : tile.orderedOffset(side, depth);
-    // From one panel to the next, which only a transposed operand crosses in one instruction.
-    int leading = isContiguousInDepth() ? 1 : tile.panelBytes() / kUnit;
-    return (units + (bytes / kUnit + (leading << 16))).toI64() | highWord();
-  }
-
-  bool isContiguousInDepth() const { return tile.layout.contiguous == depthDim; }
-
-private:
-  static constexpr int kUnit = 16, kAddressMask = 0x3FFFF;
-
-  int64_t highWord() const {
-    uint64_t eightLines = 8 * tile.lineBytes() / kUnit;
-    // 1, 2 and 3 stand for swizzles of 128, 64 and 32 bytes.
-    uint64_t swizzle = 4 - tile.layout.swizzle.size();
-    return static_cast<int64_t>(eightLines << 32 | swizzle << 62);
-  }
-
-  SharedTile tile;
-  int depthDim;
-  Int units;
-};
-
-} // namespace
 
 /// Whether `second` can be issued while `first` is still running.
 static bool overlaps(Operation *first, Operation *second) {
@@ -65,99 +17,123 @@ static bool overlaps(Operation *first, Operation *second) {
   return isa_and_nonnull<MmaOp>(first) && next && next.getAccumulator().getDefiningOp() != first;
 }
 
-/// The latest product like `op` in its block, if nothing needs its result any more.
-static MmaOp spentProduct(MmaOp op) {
+/// The result of the latest product like `op` in its block, if nothing needs it any more.
+static Value spentProduct(MmaOp op) {
   for (Operation *earlier = op->getPrevNode(); earlier; earlier = earlier->getPrevNode())
     if (auto product = dyn_cast<MmaOp>(earlier)) {
       bool isSpent = llvm::all_of(product->getUsers(), [&](Operation *user) {
         return user->getBlock() == op->getBlock() && user->isBeforeInBlock(op);
       });
-      return isSpent && product.getType() == op.getType() ? product : nullptr;
+      return isSpent && product.getType() == op.getType() ? product.getResult() : Value();
     }
   return nullptr;
 }
 
-void HopperEmitter::emitWarpgroupMma(MmaOp op) {
-  MmaTiling tiling = kernel.tiling(op);
-  const MatrixInstruction &instruction = *tiling.instruction;
-  Point repeats = tiling.repeats(), needed = repeats;
+/// How often the instruction is repeated along each side, for the rows that the op needs.
+static Point neededRepeats(MmaOp op, const MmaTiling &tiling) {
+  Point needed = tiling.repeats();
   if (std::optional<int64_t> rows = op.getRows() ? getConstantIntValue(op.getRows()) : std::nullopt)
     needed[kRow] = static_cast<int>(std::clamp<int64_t>(
-        llvm::divideCeilSigned(*rows, tiling.granule()[kRow]), 1, repeats[kRow]));
+        llvm::divideCeilSigned(*rows, tiling.granule()[kRow]), 1, needed[kRow]));
+  return needed;
+}
+
+/// The numbers of the tile's registers, in the order in which the instructions take them.
+static SmallVector<int> takenRegisters(const MmaTiling &tiling, Point needed) {
+  int flexible = tiling.instruction->flexibleDim(), fixed = 1 - flexible;
+  int perRepeat = count(tiling.instruction->accumulator.registers);
+  SmallVector<int> numbers;
+  for (Point repeat{}; repeat[fixed] < needed[fixed]; ++repeat[fixed])
+    for (repeat[flexible] = 0; repeat[flexible] < needed[flexible]; ++repeat[flexible])
+      for (int index = 0; index < perRepeat; ++index)
+        numbers.push_back((repeat[kColumn] * tiling.repeats()[kRow] + repeat[kRow]) * perRepeat +
+                          index);
+  return numbers;
+}
+
+Wgmmas HopperEmitter::describe(MmaOp op, Point needed) {
+  MmaTiling tiling = kernel.tiling(op);
+  const MatrixInstruction &instruction = *tiling.instruction;
   int flexible = instruction.flexibleDim(), fixed = 1 - flexible;
-
   // Warpgroups lie side by side along the fixed dimension. They interleave if that is the rows.
-  Int team = Int(builder, warp) / kWarpgroup;
   Position start{i32(0), i32(0)};
-  start[fixed] = team * (fixed == kRow ? instruction.m : int64_t{repeats[kColumn]} * instruction.n);
-  int pitch = fixed == kRow ? tiling.granule()[kRow] : instruction.n;
-  SharedTile lhsTile = op.getLhs().getType().getTile(), rhsTile = op.getRhs().getType().getTile();
-  auto describe = [&](Value buffer, const SharedTile &tile, int depthDim, Int offset) {
-    return Descriptor(builder, tile, depthDim, sharedAddress(i32(0)),
-                      Int(builder, buffers.lookup(buffer)) + offset);
+  start[fixed] =
+      Int(builder, warp) / kWarpgroup *
+      (fixed == kRow ? instruction.m : int64_t{tiling.repeats()[kColumn]} * instruction.n);
+  auto along = [&](int side) {
+    auto buffer = side == kRow ? op.getLhs() : op.getRhs();
+    SharedTile tile = buffer.getType().getTile();
+    Position first = start;
+    first[1 - side] = i32(0);
+    return Descriptor(builder, tile, 1 - side, sharedAddress(i32(0)),
+                      Int(builder, buffers.lookup(Value(buffer))) +
+                          tile.orderedOffset(first[kRow], first[kColumn]));
   };
-  std::array operands{
-      describe(op.getLhs(), lhsTile, kColumn, lhsTile.orderedOffset(start[kRow], i32(0))),
-      describe(op.getRhs(), rhsTile, kRow, rhsTile.orderedOffset(i32(0), start[kColumn]))};
+  return {op.getLhs().getType().getElementType(), along(fixed), along(flexible), needed[fixed],
+          fixed == kRow ? tiling.granule()[kRow] : instruction.n};
+}
 
-  auto splat = op.getAccumulator().getDefiningOp<SplatOp>();
-  bool startsAtZero = splat && matchPattern(splat.getValue(), m_PosZeroFloat());
-  // ptxas keeps the registers of an ignored input alive, so a sum from zero takes over spent ones.
-  MmaOp spent = startsAtZero ? spentProduct(op) : nullptr;
-  Registers before = fragments[spent ? spent : op.getAccumulator()];
+void HopperEmitter::emitWarpgroupMma(MmaOp op) {
+  MmaTiling tiling = kernel.tiling(op);
+  Point needed = neededRepeats(op, tiling);
+  Wgmmas wgmmas = describe(op, needed);
+  bool startsAtZero = isZero(op.getAccumulator());
+  Int adds = op.getAfresh() && !startsAtZero ? !scalar(op.getAfresh())
+                                             : Int::boolean(builder, !startsAtZero);
+
   // Whatever is computed from the rows that nobody needs then folds away.
-  Registers sums(before.size(), LLVM::PoisonOp::create(builder, builder.getF32Type()));
-  int perRepeat = count(instruction.accumulator.registers), length = perRepeat * needed[flexible];
-  // The tile's register that is number `index` of instruction `which`.
-  auto place = [&](size_t which, int index) {
-    Point repeat{};
-    repeat[fixed] = static_cast<int>(which);
-    repeat[flexible] = index / perRepeat;
-    return (repeat[kColumn] * repeats[kRow] + repeat[kRow]) * perRepeat + index % perRepeat;
-  };
-  auto type = LLVM::LLVMStructType::getLiteral(builder.getContext(),
-                                               SmallVector<Type>(length, builder.getF32Type()));
-  SmallVector<Value> accumulators(needed[fixed], LLVM::PoisonOp::create(builder, type));
-  for (auto [which, accumulator] : llvm::enumerate(accumulators))
-    for (int index = 0; index < length && (spent || !startsAtZero); ++index)
-      accumulator =
-          LLVM::InsertValueOp::create(builder, accumulator, before[place(which, index)], index);
+  Registers sums(fragments[op.getAccumulator()].size(),
+                 LLVM::PoisonOp::create(builder, builder.getF32Type()));
+  // ptxas keeps the registers of an ignored input alive, so a sum from zero takes over spent ones.
+  Value source = op.getAccumulator();
+  if (startsAtZero)
+    source = spentProduct(op);
+  SmallVector<int> numbers = takenRegisters(tiling, needed);
+  Registers taken = llvm::map_to_vector(
+      numbers, [&](int number) { return source ? fragments[source][number] : sums[number]; });
 
-  using NVVM::MMALayout, NVVM::WGMMATypes;
-  Type element = op.getLhs().getType().getElementType();
-  WGMMATypes format = element.isF16()                ? WGMMATypes::f16
-                      : element.isBF16()             ? WGMMATypes::bf16
-                      : isa<Float8E5M2Type>(element) ? WGMMATypes::e5m2
-                                                     : WGMMATypes::e4m3;
-  auto [unit, side] = std::minmax(instruction.m, instruction.n);
-  auto shape = builder.getAttr<NVVM::MMAShapeAttr>(side, needed[flexible] * unit, instruction.k);
-  const Descriptor &first = operands[fixed], &second = operands[flexible];
-  if (!overlaps(op->getPrevNode(), op))
-    NVVM::WgmmaFenceAlignedOp::create(builder);
-  for (int k = 0; k < lhsTile.shape[kColumn]; k += instruction.k)
-    for (auto [which, accumulator] : llvm::enumerate(accumulators))
-      accumulator = NVVM::WgmmaMmaAsyncOp::create(
-          builder, type, accumulator, first.at(static_cast<int>(which) * pitch, k), second.at(0, k),
-          shape, format, format, WGMMATypes::f32,
-          k == 0 && startsAtZero ? NVVM::WGMMAScaleOut::zero : NVVM::WGMMAScaleOut::one,
-          NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one,
-          first.isContiguousInDepth() ? MMALayout::row : MMALayout::col,
-          second.isContiguousInDepth() ? MMALayout::col : MMALayout::row, nullptr);
+  int depth = tiling.instruction->k, slices = op.getLhs().getType().getColumns() / depth;
+  // A lagging wait counts slices, so there must always be as many.
+  bool skips = op.getDepth() && !op.getLagging();
+  // LLVM and ptxas take their time over each register of each instruction. One with many registers
+  // also runs long enough to hide a loop around it.
+  constexpr int kFewestInLoop = 64;
+  bool loops = wgmmas.first.isEven() && wgmmas.second.isEven() && !startsAtZero &&
+               (skips || std::ssize(taken) >= kFewestInLoop);
+  if (loops) {
+    wgmmas.issueInLoop(builder,
+                       skips ? scalar(op.getDepth()).toI32().ceilDiv(depth).max(1).min(slices)
+                             : i32(slices),
+                       adds, taken);
+  } else {
+    if (!overlaps(op->getPrevNode(), op))
+      NVVM::WgmmaFenceAlignedOp::create(builder);
+    for (int slice = 0; slice < slices; ++slice)
+      wgmmas.issue(builder, i32(slice), adds, taken);
+  }
   if (!overlaps(op, op->getNextNode())) {
-    NVVM::WgmmaGroupSyncAlignedOp::create(builder);
+    if (!loops)
+      NVVM::WgmmaGroupSyncAlignedOp::create(builder);
     peekAtNextSlot(op);
-    // Where a thread has few rows, there are registers to read their scales while the product runs.
-    if (fixed == kRow)
-      for (Operation *next = op->getNextNode(); isa_and_nonnull<ReadOp>(next);
-           next = next->getNextNode())
-        AmpereEmitter::emit(next);
-    NVVM::WgmmaWaitGroupSyncOp::create(builder, op.getLagging() ? 1 : 0);
+    readMeanwhile(op);
+    int groups = loops ? slices : 1;
+    NVVM::WgmmaWaitGroupSyncOp::create(builder, op.getLagging() ? groups : 0);
   }
 
-  for (auto [which, accumulator] : llvm::enumerate(accumulators))
-    for (int index = 0; index < length; ++index)
-      sums[place(which, index)] = LLVM::ExtractValueOp::create(builder, accumulator, index);
+  for (auto [number, sum] : llvm::zip_equal(numbers, taken))
+    sums[number] = sum;
   fragments[op] = std::move(sums);
+}
+
+/// Where a thread has few rows, there are registers to read their scales while the product runs.
+void HopperEmitter::readMeanwhile(MmaOp op) {
+  Operation *next = op->getNextNode();
+  if (!kernel.instruction().holdsFewRows() || !isa_and_nonnull<ReadOp>(next))
+    return;
+  // Otherwise ptxas moves the reads up, and waits for them between two instructions.
+  NVVM::SyncWarpOp::create(builder, everyLane());
+  for (; isa_and_nonnull<ReadOp>(next); next = next->getNextNode())
+    AmpereEmitter::emit(next);
 }
 
 void HopperEmitter::pinComputed(Value sums, MmaOp source) {

@@ -1,4 +1,5 @@
 add_tile_library(TileToThreads
+  ColumnWalk.cpp
   EmitMap.cpp
   EmitMemory.cpp
   EmitMma.cpp

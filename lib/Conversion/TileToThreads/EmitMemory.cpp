@@ -1,15 +1,15 @@
 // Loads and stores in global and shared memory, and the copies between the two.
 
 #include "GlobalAddresses.h"
-#include "ReadAhead.h"
 
-#include "tile/Analysis/Facts.h"
 #include "tile/Analysis/SharedMemory.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <map>
+#include <numeric>
 #include <set>
 
 using namespace mlir;
@@ -178,58 +178,8 @@ void KernelEmitter::storeGlobal(const GlobalAddress &address, Value vector) {
        [&] { storeVector(builder, address.window, address.offset.toIndex(), vector); });
 }
 
-/// Whether the op reads one column, and the loop around it changes nothing but which.
-static bool walksAlongVectors(GlobalAccess op) {
-  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-  int dim = contiguousDim(op.getMemref().getType());
-  if (!loop || dim <= 0 || op.getTileShape()[kColumn] != 1 ||
-      llvm::is_contained(op.getDims(), dim) || knownVectorBytes(op.getMemref()) != kVectorBytes)
-    return false;
-  return llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
-    return loop.isDefinedOutsideOfLoop(operand.get()) !=
-           (&operand == &op.getIndices().getBase()[dim]);
-  });
-}
-
-/// The rows of a column tend to share a bank of the cache, which then serves a warp lane by lane
-/// and keeps the matrix units from their operands. A vector costs no more than an element.
-Registers KernelEmitter::loadByVectors(GlobalAccess op, const RegisterLayout &layout) {
-  Type element = elementOf(op.getMemref());
-  int dim = contiguousDim(op.getMemref().getType()), width = kVectorBytes / bytesOf(element);
-  int rows = count(layout.registers);
-  // The addresses of the first column are the same in all iterations.
-  Int column = scalar(op.getIndices()[dim]);
-  scalars.map(op.getIndices()[dim], column.like(0));
-  GlobalAddresses addresses(*this, op, layout);
-  scalars.map(op.getIndices()[dim], column);
-  SmallVector<GlobalAddress> places;
-  for (int row = 0; row < rows; ++row)
-    places.push_back(addresses.at(locate(layout.registers, row)));
-
-  ReadAhead vectors(*this, cast<scf::ForOp>(builder.getBlock()->getParentOp()), element,
-                    size_t{1} * rows * width, [&](Int first) {
-                      Registers values;
-                      for (GlobalAddress place : places) {
-                        place.offset = place.offset + first.toIndex();
-                        place.inside = place.inside & (first < size(op.getMemref(), dim).toI32());
-                        values.append(unpack(loadGlobal(place, VectorType::get(width, element))));
-                      }
-                      return values;
-                    });
-  Int first = column.toI32() / width * width;
-  Registers held = vectors.take(first, first + width, builder.saveInsertionPoint()), picked;
-  for (ArrayRef<Value> rest = held; !rest.empty(); rest = rest.drop_front(width)) {
-    Value value = rest.front();
-    for (int i = 1; i < width; ++i)
-      value = arith::SelectOp::create(builder, (column.toI32() % width).equals(i), rest[i], value);
-    picked.push_back(value);
-  }
-  return picked;
-}
-
 Registers KernelEmitter::loadWindow(GlobalAccess op, const RegisterLayout &layout, int width) {
-  // Producers run ahead anyway, so nothing that they read can change.
-  if (kernel.isProducer(op) && walksAlongVectors(op))
+  if (walksAlongVectors(op))
     return loadByVectors(op, layout);
   AccessPlan plan = planVectors(layout, majorDim(op), width);
   auto type = VectorType::get(plan.width, elementOf(op.getMemref()));
@@ -387,6 +337,7 @@ void KernelEmitter::writeShared(Value buffer, const SharedAccess &access, ArrayR
                     pack(gather(values, numbers)));
     }
   });
+
   auto readsByHardware = [](Operation *user) {
     auto copy = dyn_cast<CopyOutOp>(user);
     return copy ? copy.getEngine() == CopyEngine::Tensor : isa<MmaOp>(user);
@@ -396,36 +347,38 @@ void KernelEmitter::writeShared(Value buffer, const SharedAccess &access, ArrayR
 }
 
 void KernelEmitter::emitKeep(KeepOp op) {
-  SharedType type = op.getBuffer().getType();
-  SharedTile tile = type.getTile();
-  int dim = static_cast<int>(op.getDim()),
-      width = dim == tile.layout.contiguous ? 1 : tile.widestAccess();
-  RegisterLayout layout = coalescedLayout(tile.shape, tile.layout.contiguous, width, crew);
-  AccessPlan plan = planVectors(layout, tile.layout.contiguous, width);
-  Type element = type.getElementType();
+  constexpr int kVectorsOverBanks = 8;
+  SharedTile tile = op.getBuffer().getType().getTile();
+  int dim = static_cast<int>(op.getDim()), extent = tile.shape[dim];
+  int width = dim == tile.layout.contiguous ? 1 : tile.widestAccess();
+  Type element = op.getBuffer().getType().getElementType();
   Value zeros =
-      arith::ConstantOp::create(builder, builder.getZeroAttr(VectorType::get(plan.width, element)));
-  Int begin = scalar(op.getBegin()).toI32(), end = scalar(op.getEnd()).toI32(),
-      first = isFirstCopy(layout);
-  Position thread = threadPosition(layout);
-  // It runs once or twice for each tile, so a short loop beats long code.
-  auto body = [&](OpBuilder &, Location, Value number, ValueRange) {
-    Position position = thread;
-    Int rest(builder, number);
-    for (Factor factor : plan.addresses.registers) {
-      position[factor.dim] = position[factor.dim] + rest % factor.size * factor.step;
-      rest = rest / factor.size;
-    }
-    when(first & ((position[dim] < begin) | (position[dim] >= end)), [&] {
+      arith::ConstantOp::create(builder, builder.getZeroAttr(VectorType::get(width, element)));
+
+  // Otherwise the addresses are computed once, and fill the registers.
+  llvm::SaveAndRestore sameLane(lane);
+  renameLane();
+  // So many threads share each row or column that is zeroed.
+  int sharers =
+      std::gcd(tile.shape[1 - dim] / width, width > 1 ? kVectorsOverBanks : crew.threads());
+  Int thread = Int(builder, warp) * crew.lanes + Int(builder, lane);
+  auto zeroLine = [&](OpBuilder &, Location, Value line, ValueRange) {
+    for (int across = 0; across < tile.shape[1 - dim]; across += sharers * width) {
+      Position position{Int(builder, line), thread % sharers * width + across};
       Int offset = Int(builder, buffers.lookup(op.getBuffer())) +
-                   tile.offset(position[kRow], position[kColumn]);
+                   tile.offset(position[dim], position[1 - dim]);
       storeVector(builder, sharedMemory(element), {builder, sharedIndex(offset, element)}, zeros);
-    });
+    }
     scf::YieldOp::create(builder);
   };
-  scf::ForOp::create(builder, i32(0), i32(count(plan.addresses.registers)), i32(1), ValueRange(),
-                     body);
-  publishWrites();
+  auto clamp = [&](Value bound) { return scalar(bound).max(0).min(extent).toI32(); };
+  for (auto [first, end] :
+       {std::pair(i32(0), clamp(op.getBegin())), std::pair(clamp(op.getEnd()), i32(extent))})
+    if (end.known() != 0)
+      scf::ForOp::create(builder, first + thread / sharers, end, i32(crew.threads() / sharers),
+                         ValueRange(), zeroLine);
+  if (!isa_and_nonnull<KeepOp>(op->getNextNode()))
+    publishWrites();
 }
 
 //===-- Copies ------------------------------------------------------------===//

@@ -52,6 +52,11 @@ void KernelEmitter::emitMma(MmaOp op) {
   auto readLhs = sharedReader(op.getLhs(), operandAccess(kernel, op, /*isLhs=*/true));
   auto readRhs = sharedReader(op.getRhs(), operandAccess(kernel, op, /*isLhs=*/false));
   Registers sums = fragments[op.getAccumulator()];
+  if (op.getAfresh())
+    for (Value &sum : sums)
+      sum = arith::SelectOp::create(builder, scalar(op.getAfresh()),
+                                    arith::ConstantOp::create(builder, builder.getF32FloatAttr(0)),
+                                    sum);
   SmallVector<Value> packedSums = packAll(sums, instruction.accumulator);
   for (int k = 0; k < op.getLhs().getType().getColumns(); k += tiling.depth()) {
 

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -14,6 +15,10 @@
 
 using namespace mlir;
 using namespace mlir::tile;
+
+static const RegisterLayout &layoutOf(Value fragment) {
+  return cast<FragmentType>(fragment.getType()).getLayout().getValue();
+}
 
 /// A name that every assembler takes, whatever the user called the function.
 static std::string plainName(StringRef name) {
@@ -264,15 +269,21 @@ void KernelEmitter::emitBranch(Operation *op) {
   receive(op->getResults(), builder.create(state)->getResults());
 }
 
+void KernelEmitter::fill(Value fragment, Value element) {
+  fragments[fragment] = Registers(count(layoutOf(fragment).registers), element);
+}
+
 void KernelEmitter::emitSplat(SplatOp op) {
-  Registers &registers = fragments[op] =
-      Registers(count(op.getType().getLayout().getValue().registers), scalar(op.getValue()));
-  // Otherwise each version of a loop fills the registers anew, in code of its own.
-  auto isVersion = [](Operation *user) {
-    return isa<scf::ForOp>(user) && isa<scf::IndexSwitchOp>(user->getParentOp());
+  fill(op, scalar(op.getValue()));
+  // Otherwise the registers are filled before the branch that yields them, or in each version of a
+  // loop anew.
+  auto wouldMove = [](Operation *user) {
+    return isa<scf::YieldOp>(user) ||
+           (isa<scf::ForOp>(user) && isa<scf::IndexSwitchOp>(user->getParentOp()));
   };
-  if (op.getType().getElementType().isF32() && llvm::any_of(op->getUsers(), isVersion))
-    pin(llvm::to_vector(llvm::make_pointer_range(registers)));
+  if (op.getType().getElementType().isF32() && !op->use_empty() &&
+      llvm::all_of(op->getUsers(), wouldMove))
+    pin(llvm::to_vector(llvm::make_pointer_range(fragments[op])));
 }
 
 void KernelEmitter::emitSlice(SliceOp op) {
@@ -308,10 +319,6 @@ void KernelEmitter::emitBlock(Block &block) {
   }
 }
 
-static const RegisterLayout &layoutOf(Value fragment) {
-  return cast<FragmentType>(fragment.getType()).getLayout().getValue();
-}
-
 void KernelEmitter::emit(Operation *operation) {
   TypeSwitch<Operation *>(operation)
       .Case([&](scf::ForOp op) { emitFor(op); })
@@ -342,6 +349,10 @@ void KernelEmitter::emit(Operation *operation) {
       .Case([&](KeepOp op) { emitKeep(op); })
       .Case([&](MmaOp op) { emitMma(op); })
       .Case([&](SplatOp op) { emitSplat(op); })
+      .Case([&](ub::PoisonOp op) {
+        fill(op, ub::PoisonOp::create(builder, cast<FragmentType>(op.getType()).getElementType()));
+      })
+
       .Case([&](MapOp op) { emitMap(op); })
       .Case([&](SliceOp op) { emitSlice(op); })
       .Case([&](UnzipOp op) { emitUnzip(op); })

@@ -5,6 +5,7 @@
 #include "tile/Analysis/SharedMemory.h"
 #include "tile/Conversion/KernelEmitter.h"
 
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -40,8 +41,9 @@ public:
               scf::IndexSwitchOp, scf::YieldOp>([](auto) { return success(); })
         .Default([&](Operation *) -> LogicalResult {
           auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
-          if (isa_and_nonnull<arith::ArithDialect>(op->getDialect()) &&
-              llvm::all_of(op->getResultTypes(), isScalar))
+          if (isa<ub::PoisonOp>(op) ? isa<FragmentType>(op->getResultTypes().front())
+                                    : isa_and_nonnull<arith::ArithDialect>(op->getDialect()) &&
+                                          llvm::all_of(op->getResultTypes(), isScalar))
             return success();
           return op->emitOpError("cannot be lowered inside a 'tile.launch', which takes workgroup "
                                  "ops, 'scf.for', 'scf.if' and scalar 'arith'");

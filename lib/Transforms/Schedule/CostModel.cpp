@@ -72,7 +72,7 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
   const Throughput &rate = target.throughput;
   const MatrixInstruction &instruction = *schedule.instruction;
   bool scalar = instruction.kind == MatrixInstruction::Kind::Scalar;
-  bool holdsFewRows = instruction.issuers()[kRow] > 1;
+  bool holdsFewRows = instruction.holdsFewRows();
   bool threadsCopy = schedule.slowestEngine() != CopyEngine::Tensor || product.hasScales;
   double columns = static_cast<double>(schedule.n) * product.accumulators;
   double lineBytes = static_cast<double>(schedule.k) * product.elementBytes;

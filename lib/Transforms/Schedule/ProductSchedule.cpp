@@ -262,10 +262,13 @@ private:
           either(wanted.getProducers(), needsWarpgroup ? warpgroups * kWarpgroup : 1);
     }
     if (product.hasScales) {
-      // Registers make the producers wait at the start of a tile, which only many rows repay.
+      // Registers make the producers wait. That pays where a warp's scales share few banks, or the
+      // threads' other copies already keep the cache busy.
+      constexpr int kDepthOverBanks = 32 * kScaleBlock;
       CopyEngine fastest = std::min(schedule.lhsCopy, CopyEngine::Async);
       bool readsAhead = schedule.producers && product.scalesComeInVectors &&
-                        schedule.instruction->flexibleDim() == kColumn;
+                        schedule.instruction->holdsFewRows() &&
+                        (product.depth % kDepthOverBanks == 0 || product.lhs.gathered);
       schedule.scaleCopy =
           either(wanted.getScaleCopy(), readsAhead ? CopyEngine::Registers : fastest);
       if (schedule.scaleCopy > fastest || (!schedule.producers && schedule.scaleCopy != fastest))

@@ -129,6 +129,10 @@ private:
   struct Operands {
     Value lhs, lhsScale;
     SmallVector<Value, 2> weights, weightScales;
+    /// The latest read of `lhsScale`.
+    Value rowScales;
+    /// Where K is ragged: how much of it they hold.
+    Value depth;
   };
 
   Operands copyOperands() {
@@ -164,28 +168,34 @@ private:
     return buffers;
   }
 
-  /// Zeroes what the buffers hold of other groups, in the first and the last step.
-  void keepRange(const Operands &buffers, Int begin, Int end) {
-    Int first = Int(builder, origin[Dim::kDepth]).toI32();
-    Int from = begin.toI32() - first, to = end.toI32() - first;
+  /// Zeroes what the buffers hold of other groups: in the last step, and `skipped` in the first.
+  /// Returns where the group ends in them.
+  Value keepRange(const Operands &buffers, Int skipped, Int end) {
+    Int kept = (end.toI32() - Int(builder, origin[Dim::kDepth]).toI32()).min(k);
+    Value from = skipped.toIndex(), to = kept.toIndex();
     OpBuilder::InsertionGuard guard(builder);
-    enterIf((from > 0) | (to < k));
-    KeepOp::create(builder, buffers.lhs, kColumn, from.max(0).toIndex(), to.toIndex());
-    KeepOp::create(builder, buffers.weights.front(), kRow, from.max(0).toIndex(), to.toIndex());
+    enterIf((skipped > 0) | (kept < k));
+    KeepOp::create(builder, buffers.lhs, kColumn, from, to);
+    KeepOp::create(builder, buffers.weights.front(), kRow, from, to);
+    return to;
   }
 
-  Value accumulate(Value sum, const Operands &buffers, size_t index, Value zero, Value height) {
+  Value accumulate(Value sum, Operands &buffers, size_t index, Value zero, Value height) {
     auto mma = [&](Value onto) {
       return MmaOp::create(builder, sum.getType(), buffers.lhs, buffers.weights[index], onto,
-                           height);
+                           height, buffers.depth, /*afresh=*/nullptr);
     };
     if (!promotes)
       return mma(sum);
     // Each step's sum starts afresh, and is then added in true f32.
     SmallVector<Value> terms{sum, mma(zero)};
-    if (buffers.lhsScale)
-      for (Value scale : {buffers.lhsScale, buffers.weightScales[index]})
-        terms.push_back(ReadOp::create(builder, sum.getType(), scale));
+    if (buffers.lhsScale) {
+      // A thread with many rows has no registers to keep their scales from one sum to the next.
+      if (index == 0 || !instruction.holdsFewRows())
+        buffers.rowScales = ReadOp::create(builder, sum.getType(), buffers.lhsScale);
+      terms.append(
+          {buffers.rowScales, ReadOp::create(builder, sum.getType(), buffers.weightScales[index])});
+    }
     return map(terms, builder.getF32Type(), [&](ValueRange in) -> Value {
       if (!buffers.lhsScale)
         return arith::AddFOp::create(builder, in[0], in[1]);
@@ -224,7 +234,9 @@ private:
     origin[Dim::kDepth] = start + Int(builder, loop.getInductionVar()).toIndex() * k;
     Operands buffers = copyOperands();
     if (product.ragged == Ragged::Depth)
-      keepRange(buffers, begin, end);
+      buffers.depth = keepRange(
+          buffers,
+          Int(builder, loop.getInductionVar()).equals(0).select((begin - start).toI32(), 0), end);
     for (auto [index, sum] : llvm::enumerate(sums))
       sum = accumulate(loop.getRegionIterArg(index), buffers, index, zero, height);
     scf::YieldOp::create(builder, sums);

@@ -1,6 +1,7 @@
 add_tile_library(TileWorkgroupTransforms
   AllocateShared.cpp
   AssignLayouts.cpp
+  ConsumerLoop.cpp
   DrawLayouts.cpp
   InsertBarriers.cpp
   Pad.cpp
@@ -8,4 +9,4 @@ add_tile_library(TileWorkgroupTransforms
   PipelineLoops.cpp
   SpecializeWarps.cpp
   TrimRows.cpp
-  LINK TileAnalysis TileSchedule TileToWorkgroups MLIRPass)
+  LINK TileAnalysis TileSchedule TileToWorkgroups MLIRPass MLIRUBDialect)

@@ -1,6 +1,8 @@
 // Moves the side that fills a ring away from the side that reads it: to other warps, or to earlier
 // iterations.
 
+#include "ConsumerLoop.h"
+
 #include "tile/Analysis/Accesses.h"
 #include "tile/Analysis/Facts.h"
 #include "tile/Support/Int.h"
@@ -139,46 +141,6 @@ static void orderEarly(scf::ForOp loop, int lead) {
                                                      /*withElseRegion=*/false)
                                        .thenBlock());
   OrderTileOp::create(builder);
-}
-
-/// Makes two sets of consumers run `loop` one after the other.
-static void takeTurns(scf::ForOp loop, RingOp ring) {
-  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
-  Int first(builder, loop.getLowerBound()), end(builder, loop.getUpperBound());
-  Int step(builder, loop.getStep()), counter(builder, loop.getInductionVar());
-  auto enterIf = [&](Int condition) {
-    builder.setInsertionPointToStart(
-        scf::IfOp::create(builder, condition, /*withElseRegion=*/false).thenBlock());
-  };
-  TakeTurnOp::create(builder, ring);
-  // A loop that is known to run has no path around it, on which ptxas would see its sums move.
-  auto guard = scf::IfOp::create(builder, loop.getResultTypes(), end > first, /*addThenBlock=*/true,
-                                 /*addElseBlock=*/true);
-  loop->replaceAllUsesWith(guard);
-  builder.setInsertionPointToStart(guard.elseBlock());
-  PassTurnOp::create(builder, ring);
-  scf::YieldOp::create(builder, loop.getInitArgs());
-  builder.setInsertionPointToStart(guard.thenBlock());
-  loop->moveBefore(scf::YieldOp::create(builder, loop.getResults()));
-  builder.setInsertionPointAfter(*loop.getOps<WaitOp>().begin());
-  enterIf(counter + step >= end);
-  PassTurnOp::create(builder, ring);
-
-  // With nobody to fill the gap, a set must start its next products before the last have finished.
-  auto isOnlyCarried = [](Operation *op) {
-    return isa<MmaOp, KeepOp>(op) && llvm::all_of(op->getUsers(), llvm::IsaPred<scf::YieldOp>);
-  };
-  if (!llvm::all_of((*loop.getOps<WaitOp>().begin())->getUsers(), isOnlyCarried))
-    return;
-  for (MmaOp mma : loop.getOps<MmaOp>())
-    mma.setLagging(true);
-  ReleaseOp release = *loop.getOps<ReleaseOp>().begin();
-  builder.setInsertionPoint(release);
-  enterIf(counter > first);
-  ReleaseOp::create(builder, ring);
-  release.erase();
-  builder.setInsertionPointAfter(loop);
-  ReleaseOp::create(builder, ring);
 }
 
 static LogicalResult splitRoles(LaunchOp launch) {
@@ -351,6 +313,8 @@ static LogicalResult specialize(const Kernel &kernel) {
       orderEarly(fill, rings.front().getType().getSlots());
     if (inTurns)
       takeTurns(loop, rings.front());
+    else if (kernel.multipliesInSharedMemory())
+      skipZeroing(loop);
     return success();
   }
   for (RingOp ring : rings)

@@ -8,8 +8,8 @@
 // The consumers. The weights are the first operand, so n follows the tile's height.
 // CHECK: nvvm.setmaxregister increase
 // CHECK: nvvm.mbarrier.try_wait
-// CHECK: nvvm.wgmma.mma_async {{.*}} <m = 64, n = 16, k = 16>
-// CHECK: nvvm.wgmma.mma_async {{.*}} <m = 64, n = 32, k = 16>
+// CHECK: "wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16
+// CHECK: "wgmma.mma_async.sync.aligned.m64n32k16.f32.bf16.bf16
 // CHECK: nvvm.stmatrix
 // CHECK: nvvm.fence.proxy
 // CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta

@@ -119,3 +119,57 @@ func.func @producers_get_the_copies_and_nothing_else(%x: !matrix, %y: memref<64x
   }
   return
 }
+
+// CHECK-LABEL: @a_product_from_zero_starts_afresh
+// CHECK: scf.if
+// CHECK-NEXT: %[[ANY:.*]] = ub.poison
+// CHECK-NEXT: scf.for %[[K:.*]] = %c0 {{.*}} = %[[ANY]])
+// CHECK-NEXT: %[[FIRST:.*]] = arith.cmpi eq, %[[K]], %c0
+// CHECK: tile.mma {{.*}} afresh %[[FIRST]]
+// CHECK: } else {
+// CHECK-NEXT: tile.splat
+func.func @a_product_from_zero_starts_afresh(%x: !matrix, %y: memref<64x64xf32>, %depth: index) attributes {tile.target = "sm_90a"} {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  %zero = arith.constant 0.0 : f32
+  tile.launch %c64 attributes {schedule = #tile.schedule<stages = 4, producers = 1>} {
+  ^bb0(%block: index):
+    %zeros = tile.splat %zero : !sums
+    %total = scf.for %k = %c0 to %depth step %c64 iter_args(%sums = %zeros) -> !sums {
+      %a = tile.alloc : !buffer
+      tile.copy %x[%c0, %k] to %a by tensor : !matrix to !buffer
+      %next = tile.mma %a, %a, %sums : !buffer, !buffer, !sums
+      scf.yield %next : !sums
+    }
+    tile.store %total to %y[%c0, %c0] : !sums to memref<64x64xf32>
+  }
+  return
+}
+
+// CHECK-LABEL: @other_sums_from_zero_take_their_first_step_before_the_loop
+// CHECK: scf.if
+// CHECK-NEXT: tile.wait
+// CHECK: %[[FIRST:.*]] = tile.map
+// CHECK: scf.for {{.*}} = %c64{{.*}} = %[[FIRST]])
+func.func @other_sums_from_zero_take_their_first_step_before_the_loop(%x: !matrix, %y: memref<64x64xf32>, %depth: index) attributes {tile.target = "sm_90a"} {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  %zero = arith.constant 0.0 : f32
+  tile.launch %c64 attributes {schedule = #tile.schedule<stages = 4, producers = 1>} {
+  ^bb0(%block: index):
+    %zeros = tile.splat %zero : !sums
+    %total = scf.for %k = %c0 to %depth step %c64 iter_args(%sums = %zeros) -> !sums {
+      %a = tile.alloc : !buffer
+      tile.copy %x[%c0, %k] to %a by tensor : !matrix to !buffer
+      %step = tile.mma %a, %a, %zeros : !buffer, !buffer, !sums
+      %next = tile.map %sums, %step : (!sums, !sums) -> !sums {
+      ^bb0(%sum: f32, %term: f32):
+        %added = arith.addf %sum, %term : f32
+        tile.yield %added : f32
+      }
+      scf.yield %next : !sums
+    }
+    tile.store %total to %y[%c0, %c0] : !sums to memref<64x64xf32>
+  }
+  return
+}
