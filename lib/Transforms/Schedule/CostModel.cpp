@@ -97,6 +97,9 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
   int issuers = schedule.consumers() * schedule.turns * schedule.blocks;
   step += (issuers < 8 ? 0.09 * multiply * 4 / issuers : 0) +
           (schedule.producers && threadsCopy ? 40 : 9);
+  // Without turns, the matrix units pause whenever both warpgroups are between two steps.
+  if (schedule.usesWarpgroups() && schedule.turns == 1 && !threadsCopy)
+    step += 0.02 * multiply;
   // Adding up each step is cheap, unless each thread must read the scales of many rows.
   if (schedule.promotes(product))
     step += rows * columns / rate.scalarMacs *

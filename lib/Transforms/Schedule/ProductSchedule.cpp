@@ -355,12 +355,20 @@ private:
 
     bool prefetches = !schedule.producers && schedule.slowestEngine() == CopyEngine::Registers;
     int fewest = prefetches ? 1 : 2, most = schedule.producers ? kMaxStages : prefetches ? 2 : 4;
-    // An epilogue that hides behind the other turn can wait for its buffer, and a stage is worth
-    // more.
-    int buffers = either(wanted.getBuffers(), schedule.turns > 1 ? 1 : std::min(2, pieces)),
-        stages = most;
-    while (stages > fewest && needed(stages, buffers) > available)
-      --stages;
+    auto stagesWith = [&](int buffers) {
+      int stages = most;
+      while (stages > fewest && needed(stages, buffers) > available)
+        --stages;
+      return stages;
+    };
+    // A stage is worth more than a second buffer to a short ring, which stores can starve, and to
+    // an epilogue that hides behind the other turn.
+    constexpr int kShortRing = 3;
+    int buffers = either(wanted.getBuffers(),
+                         schedule.turns > 1 || (!wanted.getStages() && stagesWith(2) <= kShortRing)
+                             ? 1
+                             : std::min(2, pieces));
+    int stages = stagesWith(buffers);
     schedule.stages = either(wanted.getStages(), stages);
     while (!wanted.getStages() && schedule.turns == 1 && schedule.drifts(product))
       --schedule.stages;
