@@ -95,11 +95,14 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
                 (schedule.producers ? 0.045 * cache + 0.08 * shared : 0.15 * cache + 0.12 * shared);
   // Too few warps leave the units idle whenever one of them waits.
   int issuers = schedule.consumers() * schedule.turns * schedule.blocks;
-  step += (issuers < 8 ? 0.09 * multiply * 4 / issuers : 0) +
-          (schedule.producers && threadsCopy ? 40 : 9);
+  step +=
+      (issuers < 8 ? 0.09 * multiply * 4 / issuers : 0) + (!schedule.producers || !threadsCopy ? 9
+                                                           : product.raggedInDepth ? 160
+                                                                                   : 40);
   // Without turns, the matrix units pause whenever both warpgroups are between two steps.
-  if (schedule.usesWarpgroups() && schedule.turns == 1 && !threadsCopy)
-    step += 0.02 * multiply;
+  if (schedule.usesWarpgroups() && schedule.turns == 1 && !threadsCopy &&
+      product.weights.contiguousInDepth)
+    step += 0.016 * multiply;
   // Adding up each step is cheap, unless each thread must read the scales of many rows.
   if (schedule.promotes(product))
     step += rows * columns / rate.scalarMacs *
@@ -157,7 +160,7 @@ static Estimate estimateLoad(const Target &target, const Product &product, const
     double count = groups / kQuantiles.size() * rowTiles * columnBlocks;
     tiles += count;
     // Row tiles of one group drift apart, and the later ones miss some of the weights in the cache.
-    weightReads += (1 + (queued ? 0.14 : 0.24) * (1 - 1 / rowTiles)) / kQuantiles.size();
+    weightReads += (1 + (queued ? 0.24 : 0.3) * (1 - 1 / rowTiles)) / kQuantiles.size();
     total.busy += count * one.busy;
     total.elapsed += count * one.elapsed;
     total.hidden += count * one.hidden;
@@ -180,7 +183,9 @@ static Estimate estimateLoad(const Target &target, const Product &product, const
   if (schedule.producers)
     memory *= 1 + (!queued && share > schedule.blocks && mean > 1 ? 0.017 : 0) +
               (schedule.consumers() * schedule.turns * schedule.blocks < 8 ? 0.006 : 0) +
-              (schedule.cluster > 1 ? 0.002 : 0) +
+              (schedule.stack > 1     ? 0.03
+               : schedule.cluster > 1 ? 0.002
+                                      : 0) +
               (schedule.drifts(product) ? (share > schedule.blocks ? 0.006 : 0.03) : 0);
   double cycles = std::max(overlapped({compute, memory}, 6), waiting);
   if (schedule.producers) {
@@ -190,7 +195,7 @@ static Estimate estimateLoad(const Target &target, const Product &product, const
   }
   // The chip fills and drains once, and starting a kernel takes a few microseconds.
   cycles += (0.07 * total.elapsed + 0.55 * std::max(0.0, total.hidden)) / tiles +
-            (schedule.cluster > 1 ? 3800 : 0) + (queued ? 750 : 0) +
+            (schedule.cluster > 1 ? 5000 : 0) + (queued ? 750 : 0) +
             90.0 * (schedule.consumers() * schedule.turns + schedule.producers) + 8000;
   return {cycles, memory > compute ? "memory bandwidth" : "the multiprocessors"};
 }

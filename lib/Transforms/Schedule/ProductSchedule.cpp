@@ -75,6 +75,7 @@ public:
         enumerate(instruction);
     if (!best)
       return op->emitError() << "no schedule fits " << target.name << ": " << objection;
+
     return Choice{
         *best,
         formatv("the fastest of {0} legal candidates for about {1:F0} rows in {2:F0} groups, "
@@ -291,7 +292,8 @@ private:
   }
 
   std::string cutRows(Schedule &schedule) const {
-    constexpr int kPieceBytes = 16 << 10, kMaxHeights = 8;
+    constexpr int kMaxHeights = 8;
+    int pieceBytes = (schedule.turns > 1 ? 8 : 24) << 10;
     int granule = std::max(16, schedule.tiling().granule()[kRow]);
     // A transposed piece's rows are its lines in shared memory, and those are 32 bytes or more.
     if (product.transposesOutput && schedule.store == CopyEngine::Tensor)
@@ -304,8 +306,7 @@ private:
       if (schedule.m % rows != 0)
         continue;
       if (rows <= 64 &&
-          rows * schedule.width(product) * schedule.stagedBytes(product) * schedule.turns <=
-              kPieceBytes)
+          rows * schedule.width(product) * schedule.stagedBytes(product) <= pieceBytes)
         piece = rows;
       if (schedule.usesWarpgroups() && !product.isBatch && rows * kMaxHeights >= schedule.m)
         step = std::min(step, rows);

@@ -92,7 +92,7 @@ static std::array<double, 2> tuneForRows(const ProductView &view, int64_t groups
     int64_t most, small, large;
   };
   // The first class is that of a token or two.
-  int64_t few = std::clamp<int64_t>(groups / 4, 2, 12);
+  int64_t few = std::clamp<int64_t>(groups / 4, 2, 8);
   const std::array<RowClass, 6> classes{{{16, few / 2 + 1, few},
                                          {4 * groups, groups, 3 * groups},
                                          {24 * groups, 6 * groups, 15 * groups},
