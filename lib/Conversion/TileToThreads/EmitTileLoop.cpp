@@ -15,10 +15,11 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-/// A tile's rows are a multiple of this, but for its group's last.
+/// A tile's rows are a multiple of this, but for its group's last. Matrices have whole tiles, so
+/// that no window needs an end.
 static int rowStepOf(const Kernel &kernel, ForTilesOp op) {
   int step = static_cast<int>(kernel.schedule.getRowStep()), rows = op.getTile()[kRow];
-  return step == 0 || rows % step != 0 ? rows : step;
+  return step == 0 || rows % step != 0 || op.getEnds().getDefiningOp<EqualEndsOp>() ? rows : step;
 }
 
 /// Finds the *place* of a cluster's tile: its group, first row, end row and column tile.

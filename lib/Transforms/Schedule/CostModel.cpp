@@ -85,7 +85,9 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
                     : holdsFewRows             ? columns / schedule.width(product)
                                                : columns / instruction.n;
   double columnReads = holdsFewRows ? rows / instruction.m : schedule.warps[kRow];
-  double shared = (rows * rowReads + columns * columnReads) * lineBytes / kSharedBytesPerCycle;
+  // For scalar products, lanes read the same vectors, which is not free.
+  double shared = (rows * rowReads + columns * columnReads) * lineBytes / kSharedBytesPerCycle *
+                  (scalar ? 3 : 1);
   double copy = copyCycles(target, schedule.lhsCopy, product.lhs, copiedRows * lineBytes) +
                 copyCycles(target, schedule.weightCopy, product.weights, columns * lineBytes);
   double cache = (rows * schedule.stack / schedule.cluster + columns / schedule.stack) * lineBytes /
@@ -103,12 +105,21 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
   if (schedule.usesWarpgroups() && schedule.turns == 1 && !threadsCopy &&
       product.weights.contiguousInDepth)
     step += 0.016 * multiply;
+  // They also pause at a barrier and while threads issue their copies, unless another block runs.
+  if (!schedule.producers && schedule.blocks == 1 &&
+      schedule.slowestEngine() == CopyEngine::Async && !target.asyncCopiesAreLinear)
+    step += 260;
   // Adding up each step is cheap, unless each thread must read the scales of many rows.
   if (schedule.promotes(product))
     step += rows * columns / rate.scalarMacs *
             (schedule.usesWarpgroups() && !holdsFewRows && product.hasScales ? 2.4 : 0.4);
+  // A long run of scalar products misses in the instruction cache, and makes ptxas spill.
+  constexpr int kLongestRun = 1024;
+  if (scalar && rows * columns * schedule.k > kLongestRun * schedule.consumers() * target.lanes)
+    step *= 1.1;
   // A row shorter than a cache line wastes part of each request.
-  if (lineBytes < 128 && (product.lhs.contiguousInDepth || product.weights.contiguousInDepth))
+  if (lineBytes < (scalar ? 64 : 128) &&
+      (product.lhs.contiguousInDepth || product.weights.contiguousInDepth))
     step += 0.2 * cache * 128 / lineBytes;
   // The blocks of a cluster wait for each other wherever their steps differ.
   if (schedule.stack > 1 || (schedule.cluster > 1 && threadsCopy))

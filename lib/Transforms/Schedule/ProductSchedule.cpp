@@ -308,11 +308,15 @@ private:
       if (rows <= 64 &&
           rows * schedule.width(product) * schedule.stagedBytes(product) <= pieceBytes)
         piece = rows;
-      if (schedule.usesWarpgroups() && !product.isBatch && rows * kMaxHeights >= schedule.m)
+      if (schedule.usesWarpgroups() && rows * kMaxHeights >= schedule.m)
         step = std::min(step, rows);
     }
+    // A static size needs only one height for its last tile.
+    if (product.batchRows)
+      step =
+          static_cast<int>(std::gcd<int64_t>(schedule.m, llvm::alignTo(*product.batchRows, step)));
     schedule.piece = either(wanted.getPiece(), piece);
-    schedule.rowStep = product.isBatch ? step : either(wanted.getRowStep(), step);
+    schedule.rowStep = either(wanted.getRowStep(), step);
     for (int rows : {schedule.piece, schedule.rowStep})
       if (rows % granule != 0 || schedule.m % rows != 0)
         return formatv("expected 'piece' and 'row_step' to be multiples of {0} that divide {1}, "

@@ -30,6 +30,8 @@ struct Product {
   int outputBytes = 0, outputTypeBytes = 0;
   /// All groups have the same rows, and may differ in depth.
   bool isBatch = false, raggedInDepth = false;
+  /// Of each group of a batch, if they are static.
+  std::optional<int64_t> batchRows;
   bool hasScales = false, quantizes = false, shufflesSums = false;
   /// Special functions that the epilogue evaluates for each element.
   int specialFunctions = 0;

@@ -136,6 +136,9 @@ static Product describe(const ProductView &view) {
                   .accumulators = static_cast<int>(view.weights.size()),
                   .inputs = static_cast<int>(view.inputs.size()),
                   .inputBytes = view.wholeTileInputBytes()};
+  if (auto [memref, dim] = view.extent(Dim::kRow);
+      product.isBatch && !cast<MemRefType>(memref.getType()).isDynamicDim(dim))
+    product.batchRows = cast<MemRefType>(memref.getType()).getDimSize(dim);
   // One kernel serves every token count of a weight gradient.
   product.depth =
       product.raggedInDepth ? kDefaultRaggedDepth : tuneForSize(view, Dim::kDepth, kDefaultSize);

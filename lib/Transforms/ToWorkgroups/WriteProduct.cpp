@@ -50,7 +50,7 @@ public:
       end = rows;
     }
     origin = {group, row, argument(ForTilesOp::kFirstColumn), Value()};
-    finishTile(multiply(depth, steps), end);
+    finishTile(multiply(depth, steps, end), end);
   }
 
 private:
@@ -204,7 +204,7 @@ private:
     });
   }
 
-  SmallVector<Value> multiply(Int depth, Int steps) {
+  SmallVector<Value> multiply(Int depth, Int steps, Int endRow) {
     Value zero = zeros({m, width});
     SmallVector<Value> sums(product.weights.size() * (n / width), zero);
     if (depth.known() == 0 && product.ragged != Ragged::Depth)
@@ -224,8 +224,8 @@ private:
       steps = (begin < end).select((end - start).ceilDiv(k), 0);
     }
     Value height;
-    if (rowEnd && std::cmp_less(schedule.getRowStep(), m))
-      height = Int(builder, rowEnd) - Int(builder, origin[Dim::kRow]);
+    if (std::cmp_less(schedule.getRowStep(), m))
+      height = endRow - Int(builder, origin[Dim::kRow]);
     auto loop = scf::ForOp::create(builder, Int::i32(builder, 0), steps.toI32(),
                                    Int::i32(builder, 1), sums);
 
