@@ -97,10 +97,10 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
                 (schedule.producers ? 0.045 * cache + 0.08 * shared : 0.15 * cache + 0.12 * shared);
   // Too few warps leave the units idle whenever one of them waits.
   int issuers = schedule.consumers() * schedule.turns * schedule.blocks;
-  step +=
-      (issuers < 8 ? 0.09 * multiply * 4 / issuers : 0) + (!schedule.producers || !threadsCopy ? 9
-                                                           : product.raggedInDepth ? 160
-                                                                                   : 40);
+  step += (issuers < 8 ? (schedule.usesWarpgroups() ? 0.09 : 0.25) * multiply * 4 / issuers : 0) +
+          (!schedule.producers || !threadsCopy ? 9
+           : product.raggedInDepth             ? 160
+                                               : 40);
   // Without turns, the matrix units pause whenever both warpgroups are between two steps.
   if (schedule.usesWarpgroups() && schedule.turns == 1 && !threadsCopy &&
       product.weights.contiguousInDepth)
