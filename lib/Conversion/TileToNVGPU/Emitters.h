@@ -103,7 +103,8 @@ private:
   void emitWarpgroupMma(MmaOp op);
   void readMeanwhile(MmaOp op);
   void pinComputed(Value sums, MmaOp source);
-  void finishLaggingProducts(scf::ForOp loop);
+  void pinSums(Operation *op);
+  void finishLaggingProducts(Operation *op);
   void finishBeforeNextProduct(MapOp op);
   void beginEpilogue(Operation *products) override;
 

@@ -379,6 +379,6 @@ void HopperEmitter::emit(Operation *op) {
     return;
   if (auto map = dyn_cast<MapOp>(op))
     finishBeforeNextProduct(map);
-  if (auto loop = dyn_cast<scf::ForOp>(op))
-    finishLaggingProducts(loop);
+  if (isa<scf::ForOp, scf::IndexSwitchOp>(op))
+    finishLaggingProducts(op);
 }

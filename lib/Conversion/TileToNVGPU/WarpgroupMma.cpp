@@ -146,16 +146,31 @@ void HopperEmitter::pinComputed(Value sums, MmaOp source) {
   pin(computed);
 }
 
-void HopperEmitter::finishLaggingProducts(scf::ForOp loop) {
-  auto lagging =
-      llvm::filter_to_vector(loop.getOps<MmaOp>(), [](MmaOp op) { return op.getLagging(); });
-  if (lagging.empty())
+/// All versions of a loop share one wait, which ptxas checks much faster than several.
+void HopperEmitter::finishLaggingProducts(Operation *op) {
+  bool isVersion =
+      isa<scf::IndexSwitchOp>(op->getParentOp()) && isa<scf::YieldOp>(op->getNextNode());
+  auto lags = [](scf::ForOp loop) {
+    return loop && llvm::any_of(loop.getOps<MmaOp>(), [](MmaOp op) { return op.getLagging(); });
+  };
+  auto endsLagging = [&](Region &region) {
+    return lags(dyn_cast_or_null<scf::ForOp>(region.front().getTerminator()->getPrevNode()));
+  };
+  if (isa<scf::IndexSwitchOp>(op) ? llvm::none_of(op->getRegions(), endsLagging)
+                                  : isVersion || !lags(dyn_cast<scf::ForOp>(op)))
     return;
   NVVM::WgmmaWaitGroupSyncOp::create(builder, 0);
   // Otherwise arithmetic on the sums moves up past the wait for them.
-  for (MmaOp op : lagging)
-    for (OpOperand &yielded : op->getUses())
-      pinComputed(loop.getResult(yielded.getOperandNumber()), op);
+  pinSums(op);
+}
+
+void HopperEmitter::pinSums(Operation *op) {
+  SmallVector<Value *> values;
+  for (Value result : op->getResults())
+    if (auto type = dyn_cast<FragmentType>(result.getType()); type && type.getElementType().isF32())
+      llvm::append_range(values, llvm::make_pointer_range(fragments[result]));
+  if (!values.empty())
+    pin(values);
 }
 
 /// Otherwise a product's sum is added up only after the next product, and both need registers.
@@ -172,10 +187,6 @@ void HopperEmitter::finishBeforeNextProduct(MapOp op) {
 /// Otherwise the sums are rounded on each path through the loop, and their halves travel apart.
 void HopperEmitter::beginEpilogue(Operation *products) {
   AmpereEmitter::beginEpilogue(products);
-  SmallVector<Value *> values;
-  for (Value result : products->getResults())
-    if (auto type = dyn_cast<FragmentType>(result.getType()); type && type.getElementType().isF32())
-      llvm::append_range(values, llvm::make_pointer_range(fragments[result]));
-  if (!values.empty() && kernel.multipliesInSharedMemory())
-    pin(values);
+  if (kernel.multipliesInSharedMemory())
+    pinSums(products);
 }

@@ -180,7 +180,7 @@ private:
     return to;
   }
 
-  Value accumulate(Value sum, Operands &buffers, size_t index, Value zero, Value height) {
+  Value accumulate(Value sum, Operands &buffers, size_t index, Value height) {
     auto mma = [&](Value onto) {
       return MmaOp::create(builder, sum.getType(), buffers.lhs, buffers.weights[index], onto,
                            height, buffers.depth, /*afresh=*/nullptr);
@@ -188,7 +188,7 @@ private:
     if (!promotes)
       return mma(sum);
     // Each step's sum starts afresh, and is then added in true f32.
-    SmallVector<Value> terms{sum, mma(zero)};
+    SmallVector<Value> terms{sum, mma(zeros({m, width}))};
     if (buffers.lhsScale) {
       // A thread with many rows has no registers to keep their scales from one sum to the next.
       if (index == 0 || !instruction.holdsFewRows())
@@ -205,8 +205,9 @@ private:
   }
 
   SmallVector<Value> multiply(Int depth, Int steps, Int endRow) {
-    Value zero = zeros({m, width});
-    SmallVector<Value> sums(product.weights.size() * (n / width), zero);
+    // Each sum starts in registers of its own.
+    SmallVector<Value> sums(product.weights.size() * (n / width));
+    llvm::for_each(sums, [&](Value &sum) { sum = zeros({m, width}); });
     if (depth.known() == 0 && product.ragged != Ragged::Depth)
       return sums;
     Int start = depth.like(0), begin = start, end = depth;
@@ -238,7 +239,7 @@ private:
           buffers,
           Int(builder, loop.getInductionVar()).equals(0).select((begin - start).toI32(), 0), end);
     for (auto [index, sum] : llvm::enumerate(sums))
-      sum = accumulate(loop.getRegionIterArg(index), buffers, index, zero, height);
+      sum = accumulate(loop.getRegionIterArg(index), buffers, index, height);
     scf::YieldOp::create(builder, sums);
     return loop.getResults();
   }

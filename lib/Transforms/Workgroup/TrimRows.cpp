@@ -15,10 +15,6 @@ using namespace mlir::tile;
 static void trim(scf::ForOp loop, Value rows, int fullHeight, int step) {
   ImplicitLocOpBuilder builder(loop.getLoc(), loop);
   int heights = fullHeight / step;
-  // Each sum starts in registers of its own, which all versions share.
-  for (OpOperand &initial : loop.getInitArgsMutable())
-    if (auto splat = initial.get().getDefiningOp<SplatOp>())
-      initial.set(builder.clone(*splat)->getResult(0));
   auto choice = scf::IndexSwitchOp::create(
       builder, loop.getResultTypes(), Int(builder, rows).max(1).ceilDiv(step),
       llvm::to_vector(llvm::seq<int64_t>(1, heights)), heights - 1);
