@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -20,8 +21,9 @@ OUTPUTS = {"sm_80": "ptx", "sm_90a": "ptx", "gfx942": "hsaco", "gfx950": "hsaco"
 FIRST_CALL = """
 import time, torch, tile_mlir.torch as tile
 def new(*shape, dtype=torch.bfloat16): return torch.ones(shape, device="cuda", dtype=dtype)
-x, gate_up, down = new(4096, 2048), new(128, 1536, 2048), new(128, 2048, 768)
-ends, ids, weights = new(128, dtype=torch.int32), new(4096, 8, dtype=torch.int32), new(4096, 8)
+x, gate_up, down = new({rows}, 2048), new(128, 1536, 2048), new(128, 2048, 768)
+ends, ids = new(128, dtype=torch.int32), new({rows}, 8, dtype=torch.int32)
+weights = new({rows}, 8)
 torch.cuda.synchronize()
 start = time.perf_counter()
 tile.{call}
@@ -72,14 +74,16 @@ def print_costs(sources: dict[str, str]) -> None:
 
 
 def time_first_calls() -> None:
-    for call in CALLS:
+    for call, rows in product(CALLS, (32, 4096, 32768)):
         with tempfile.TemporaryDirectory() as cache:
             for state in ("cold", "warm"):
-                command = [sys.executable, "-c", FIRST_CALL.format(call=call)]
+                command = [sys.executable, "-c", FIRST_CALL.format(call=call, rows=rows)]
                 output = subprocess.check_output(
                     command, env=os.environ | {"TILE_MLIR_CACHE": cache}
                 )
-                print(f"{call.partition('(')[0]}, {state} cache: {float(output):.3f} s")
+                print(
+                    f"{call.partition('(')[0]}, {rows} rows, {state} cache: {float(output):.3f} s"
+                )
 
 
 def main() -> None:

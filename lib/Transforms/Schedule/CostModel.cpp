@@ -67,6 +67,12 @@ static double waitCycles(const Target &target, const Product &product, const Sch
          16 * accesses * schedule.k * product.elementBytes / target.lanes / schedule.producers;
 }
 
+/// A row shorter than a cache line wastes part of each request.
+static bool wastesLines(const Product &product, const Schedule &schedule) {
+  return schedule.k * product.elementBytes < 128 &&
+         (product.lhs.contiguousInDepth || product.weights.contiguousInDepth);
+}
+
 static TileCost tileCost(const Target &target, const Product &product, const Schedule &schedule,
                          double rows) {
   const Throughput &rate = target.throughput;
@@ -92,6 +98,8 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
                 copyCycles(target, schedule.weightCopy, product.weights, columns * lineBytes);
   double cache = (rows * schedule.stack / schedule.cluster + columns / schedule.stack) * lineBytes /
                  rate.cacheBytes;
+  // Multicast spares the cache, and not the way into a multiprocessor.
+  cache = std::max(cache, (rows + columns) * lineBytes / (1.5 * rate.cacheBytes));
   // Bytes that move cost power, and so time, even when they are hidden.
   double step = overlapped({multiply, shared + copy, cache}, 12) +
                 (schedule.producers ? 0.045 * cache + 0.08 * shared : 0.15 * cache + 0.12 * shared);
@@ -106,9 +114,9 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
       product.weights.contiguousInDepth)
     step += 0.016 * multiply;
   // They also pause at a barrier and while threads issue their copies, unless another block runs.
-  if (!schedule.producers && schedule.blocks == 1 &&
-      schedule.slowestEngine() == CopyEngine::Async && !target.asyncCopiesAreLinear)
-    step += 260;
+  if (!schedule.producers && schedule.slowestEngine() == CopyEngine::Async &&
+      !target.asyncCopiesAreLinear)
+    step += 48.0 * schedule.consumers() / (schedule.blocks * schedule.blocks);
   // Adding up each step is cheap, unless each thread must read the scales of many rows.
   if (schedule.promotes(product))
     step += rows * columns / rate.scalarMacs *
@@ -117,9 +125,7 @@ static TileCost tileCost(const Target &target, const Product &product, const Sch
   constexpr int kLongestRun = 1024;
   if (scalar && rows * columns * schedule.k > kLongestRun * schedule.consumers() * target.lanes)
     step *= 1.1;
-  // A row shorter than a cache line wastes part of each request.
-  if (lineBytes < (scalar ? 64 : 128) &&
-      (product.lhs.contiguousInDepth || product.weights.contiguousInDepth))
+  if (!scalar && wastesLines(product, schedule))
     step += 0.2 * cache * 128 / lineBytes;
   // The blocks of a cluster wait for each other wherever their steps differ.
   if (schedule.stack > 1 || (schedule.cluster > 1 && threadsCopy))
@@ -190,19 +196,27 @@ static Estimate estimateLoad(const Target &target, const Product &product, const
                      product.elementBytes +
                  rows * columns * (product.outputBytes + product.inputBytes);
   double memory = bytes / rate.memoryBytes;
+  if (wastesLines(product, schedule))
+    memory *= 1 + 12.0 / (schedule.k * product.elementBytes);
+  // Of the blocks, those that a cluster has beyond the last column.
+  double idleShare = 1 - std::ceil(columns / schedule.n) / columnBlocks;
   // The memory idles a little while uneven rounds end, and while a lone warpgroup stores.
   if (schedule.producers)
     memory *= 1 + (!queued && share > schedule.blocks && mean > 1 ? 0.017 : 0) +
               (schedule.consumers() * schedule.turns * schedule.blocks < 8 ? 0.006 : 0) +
               (schedule.stack > 1     ? 0.03
-               : schedule.cluster > 1 ? 0.002
+               : schedule.cluster > 1 ? 0.002 + 0.6 * idleShare
                                       : 0) +
               (schedule.drifts(product) ? (share > schedule.blocks ? 0.006 : 0.03) : 0);
-  double cycles = std::max(overlapped({compute, memory}, 6), waiting);
+  double cycles = std::max(overlapped({compute, memory}, 6),
+                           schedule.producers ? overlapped({waiting, memory}, 6) : waiting);
   if (schedule.producers) {
     // Latency varies, and a short ring cannot ride that out.
     double spare = std::clamp(schedule.stages - schedule.turns, 1, 4);
     cycles *= 1 + 0.1 / (spare * spare);
+    // But all slots are asked for at once, so the first of a deep ring comes late.
+    cycles += 0.005 * std::min<double>(schedule.blocks, std::ceil(share)) *
+              target.sharedBytesFor(schedule.blocks);
   }
   // The chip fills and drains once, and starting a kernel takes a few microseconds.
   cycles += (0.07 * total.elapsed + 0.55 * std::max(0.0, total.hidden)) / tiles +
