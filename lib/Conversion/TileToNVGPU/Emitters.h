@@ -108,8 +108,6 @@ private:
   void finishBeforeNextProduct(MapOp op);
   void beginEpilogue(Operation *products) override;
 
-  /// Runs once, in one thread, before anything else.
-  Block *setUp = nullptr;
   bool inProducers = false;
   bool storesInBackground = false;
   /// A variable: whether the other set of consumers has had a turn before the next of this one.

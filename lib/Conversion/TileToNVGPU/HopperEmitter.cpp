@@ -42,9 +42,8 @@ void HopperEmitter::beginKernel() {
   auto rings = llvm::to_vector(llvm::make_filter_range(
       launch.getOps<RingOp>(), [](RingOp ring) { return ring.getSignalled(); }));
   launch.walk([&](CopyOutOp op) { storesInBackground |= op.getEngine() == CopyEngine::Tensor; });
-  if (!rings.empty() || storesInBackground)
+  if (!rings.empty())
     when(threadId().equals(0), [&] {
-      setUp = builder.getInsertionBlock();
       for (RingOp ring : rings)
         setUpSignals(ring);
       if (kernel.hasQueue())

@@ -49,8 +49,6 @@ Value HopperEmitter::tensorMap(GlobalAccess op, const SharedTile &tile, Point bo
   tensorMapArguments.push_back(static_cast<int32_t>(function.front().getNumArguments()));
   map = addArgument(TensorMapOp::create(host, builder.getType<LLVM::LLVMPointerType>(),
                                         op.getMemref(), order, sides, tile.lineBytes()));
-  auto early = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), setUp);
-  NVVM::PrefetchOp::create(early, nullptr, nullptr, map, Value(), /*tensormap=*/true);
   return map;
 }
 
