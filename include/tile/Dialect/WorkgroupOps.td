@@ -169,7 +169,8 @@ def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>,
   let results = (outs Tile_FragmentType:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs `,` $accumulator (`rows` $rows^)? (`depth` $depth^)?
-    (`afresh` $afresh^)? attr-dict `:` qualified(type($lhs)) `,` qualified(type($rhs)) `,` qualified(type($accumulator))
+    (`afresh` $afresh^)? attr-dict
+    `:` qualified(type($lhs)) `,` qualified(type($rhs)) `,` qualified(type($accumulator))
   }];
   let hasVerifier = 1;
 }

@@ -75,8 +75,9 @@ def TilePipelineLoops : Tile_KernelPass<"tile-pipeline-loops"> {
 def TileSpecializeWarps : Tile_KernelPass<"tile-specialize-warps"> {
   let summary = "Let the copies into a ring run ahead of its readers";
   let description = [{
-    With `producers` in the schedule, the copies move to warps of their own. Otherwise the loop is
-    skewed: each iteration starts the copies of a later one before it computes.
+    With `producers` in the schedule, the copies move to warps of their own. The consumers then take
+    turns, or else start their sums without zeroing them. With no producers the loop is skewed: each
+    iteration starts the copies of a later one before it computes.
   }];
 }
 

@@ -38,16 +38,17 @@ Registers KernelEmitter::loadByVectors(GlobalAccess op, const RegisterLayout &la
   for (int row = 0; row < rows; ++row)
     places.push_back(addresses.at(locate(layout.registers, row)));
 
-  ReadAhead vectors(*this, cast<scf::ForOp>(builder.getBlock()->getParentOp()), element,
-                    size_t{1} * rows * width, [&](Int first) {
-                      Registers values;
-                      for (GlobalAddress place : places) {
-                        place.offset = place.offset + first.toIndex();
-                        place.inside = place.inside & (first < size(op.getMemref(), dim).toI32());
-                        values.append(unpack(loadGlobal(place, VectorType::get(width, element))));
-                      }
-                      return values;
-                    });
+  auto read = [&](Int first) {
+    Registers values;
+    for (GlobalAddress place : places) {
+      place.offset = place.offset + first.toIndex();
+      place.inside = place.inside & (first < size(op.getMemref(), dim).toI32());
+      values.append(unpack(loadGlobal(place, VectorType::get(width, element))));
+    }
+    return values;
+  };
+  auto loop = cast<scf::ForOp>(builder.getBlock()->getParentOp());
+  ReadAhead vectors(*this, loop, element, places.size() * width, read);
   Int first = column.toI32() / width * width;
   Registers held = vectors.take(first, first + width, builder.saveInsertionPoint()), picked;
   for (ArrayRef<Value> rest = held; !rest.empty(); rest = rest.drop_front(width)) {

@@ -52,14 +52,13 @@ void KernelEmitter::emitMma(MmaOp op) {
   auto readLhs = sharedReader(op.getLhs(), operandAccess(kernel, op, /*isLhs=*/true));
   auto readRhs = sharedReader(op.getRhs(), operandAccess(kernel, op, /*isLhs=*/false));
   Registers sums = fragments[op.getAccumulator()];
-  if (op.getAfresh())
+  if (op.getAfresh()) {
+    Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
     for (Value &sum : sums)
-      sum = arith::SelectOp::create(builder, scalar(op.getAfresh()),
-                                    arith::ConstantOp::create(builder, builder.getF32FloatAttr(0)),
-                                    sum);
+      sum = arith::SelectOp::create(builder, scalar(op.getAfresh()), zero, sum);
+  }
   SmallVector<Value> packedSums = packAll(sums, instruction.accumulator);
   for (int k = 0; k < op.getLhs().getType().getColumns(); k += tiling.depth()) {
-
     Registers lhs = readLhs({0, k}), rhs = readRhs({k, 0});
     SmallVector<Value> packedLhs = packAll(lhs, instruction.lhs),
                        packedRhs = packAll(rhs, instruction.rhs);

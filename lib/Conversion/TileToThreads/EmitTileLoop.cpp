@@ -271,7 +271,6 @@ void KernelEmitter::emitTile(ForTilesOp op, ValueRange place) {
 }
 
 bool KernelEmitter::hasDealer() const {
-
   return kernel.hasQueue() && std::cmp_less(crew.warps, kernel.schedule.getProducers());
 }
 

@@ -352,7 +352,6 @@ void KernelEmitter::emit(Operation *operation) {
       .Case([&](ub::PoisonOp op) {
         fill(op, ub::PoisonOp::create(builder, cast<FragmentType>(op.getType()).getElementType()));
       })
-
       .Case([&](MapOp op) { emitMap(op); })
       .Case([&](SliceOp op) { emitSlice(op); })
       .Case([&](UnzipOp op) { emitUnzip(op); })

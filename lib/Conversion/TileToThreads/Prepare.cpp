@@ -41,9 +41,10 @@ public:
               scf::IndexSwitchOp, scf::YieldOp>([](auto) { return success(); })
         .Default([&](Operation *) -> LogicalResult {
           auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
-          if (isa<ub::PoisonOp>(op) ? isa<FragmentType>(op->getResultTypes().front())
-                                    : isa_and_nonnull<arith::ArithDialect>(op->getDialect()) &&
-                                          llvm::all_of(op->getResultTypes(), isScalar))
+          if (isa_and_nonnull<arith::ArithDialect>(op->getDialect()) &&
+              llvm::all_of(op->getResultTypes(), isScalar))
+            return success();
+          if (isa<ub::PoisonOp>(op) && isa<FragmentType>(op->getResultTypes().front()))
             return success();
           return op->emitOpError("cannot be lowered inside a 'tile.launch', which takes workgroup "
                                  "ops, 'scf.for', 'scf.if' and scalar 'arith'");

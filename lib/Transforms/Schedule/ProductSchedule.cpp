@@ -75,7 +75,6 @@ public:
         enumerate(instruction);
     if (!best)
       return op->emitError() << "no schedule fits " << target.name << ": " << objection;
-
     return Choice{
         *best,
         formatv("the fastest of {0} legal candidates for about {1:F0} rows in {2:F0} groups, "

@@ -264,7 +264,6 @@ struct SelectSchedule : tile::impl::TileSelectScheduleBase<SelectSchedule> {
                              << target << "'";
     getOperation()->setAttr(TileDialect::kTargetAttr, StringAttr::get(&getContext(), chip->name));
     if (isa<ElementwiseOp, FusedCombineOp, FusedRouteOp>(op)) {
-
       if (auto combine = dyn_cast<FusedCombineOp>(op))
         assumeAlignedRows(combine.getValues());
       record(op, chooseStreamingSchedule(op, *chip));

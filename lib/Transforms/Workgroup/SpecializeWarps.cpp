@@ -133,7 +133,6 @@ static void loadEarly(const Kernel &kernel, AcquireOp acquire) {
 
 /// Hides the search for the next tile behind the last `lead` steps of the producers' `loop`.
 static void orderEarly(scf::ForOp loop, int lead) {
-
   auto builder = ImplicitLocOpBuilder::atBlockTerminator(loop.getLoc(), loop.getBody());
   Int left = Int(builder, loop.getUpperBound()) - Int(builder, loop.getInductionVar());
   builder.setInsertionPointToStart(scf::IfOp::create(builder,
