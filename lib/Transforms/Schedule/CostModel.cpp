@@ -98,8 +98,9 @@ private:
 } // namespace
 
 double CostModel::multiplyCycles(double rows) const {
+  // Scalar products share their issue slots with the reads of their operands.
   return rows * tileColumns * schedule.k /
-         (isScalar ? rate.scalarMacs : rate.matrixMacs * 2 / product.elementBytes);
+         (isScalar ? 0.8 * rate.scalarMacs : rate.matrixMacs * 2 / product.elementBytes);
 }
 
 double CostModel::sharedCycles(double rows) const {
