@@ -81,6 +81,11 @@ private:
   bool wastesLines() const {
     return lineBytes < 128 && (product.lhs.contiguousInDepth || product.weights.contiguousInDepth);
   }
+  /// Whether the warps that multiply also ask for each vector of a later step.
+  bool copiesBetweenSteps() const {
+    return !schedule.producers && schedule.slowestEngine() == CopyEngine::Async &&
+           !target.asyncCopiesAreLinear;
+  }
 
   const Target &target;
   const Throughput &rate;
@@ -142,8 +147,7 @@ double CostModel::pauseCycles(double rows) const {
       product.weights.contiguousInDepth)
     cycles += 0.016 * multiplyCycles(rows);
   // Warps that meet at a barrier and then issue copies leave a gap, unless other blocks fill it.
-  if (!schedule.producers && schedule.slowestEngine() == CopyEngine::Async &&
-      !target.asyncCopiesAreLinear)
+  if (copiesBetweenSteps())
     cycles += 48.0 * schedule.consumers() / (schedule.blocks * schedule.blocks);
   // Adding up each step is cheap, unless each thread must read the scales of many rows.
   bool readsManyScales =
@@ -281,6 +285,9 @@ Estimate CostModel::estimate(Load load) const {
     // But all slots are asked for at once, so the first of a deep ring comes late.
     cycles += 0.005 * std::min<double>(schedule.blocks, std::ceil(share)) *
               target.sharedBytesFor(schedule.blocks);
+  } else if (copiesBetweenSteps() && schedule.blocks == 1 && schedule.stages == 2) {
+    // At each barrier, the multiprocessor has nothing on its way.
+    cycles *= 1.13;
   }
   // The chip fills and drains once, and starting a kernel takes a few microseconds.
   cycles += 0.07 * tiles.mean.elapsed + 0.55 * std::max(0.0, tiles.mean.hidden) +
