@@ -130,6 +130,7 @@ protected:
 
   Int i32(int64_t number) { return Int::i32(builder, number); }
   Int always() { return Int::boolean(builder, true); }
+  Int threadInCrew() { return Int(builder, warp) * crew.lanes + Int(builder, lane); }
   /// The kernel's form of a scalar of the workgroup program or of the host.
   Int scalar(Value value);
   Value addArgument(Value hostValue);

@@ -361,7 +361,7 @@ void KernelEmitter::emitKeep(KeepOp op) {
   // So many threads share each row or column that is zeroed.
   int sharers =
       std::gcd(tile.shape[1 - dim] / width, width > 1 ? kVectorsOverBanks : crew.threads());
-  Int thread = Int(builder, warp) * crew.lanes + Int(builder, lane);
+  Int thread = threadInCrew();
   auto zeroLine = [&](OpBuilder &, Location, Value line, ValueRange) {
     for (int across = 0; across < tile.shape[1 - dim]; across += sharers * width) {
       Position position{Int(builder, line), thread % sharers * width + across};

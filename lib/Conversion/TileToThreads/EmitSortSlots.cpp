@@ -14,8 +14,8 @@ public:
   SlotSorter(KernelEmitter &emitter, SortSlotsOp op)
       : emitter(emitter), builder(emitter.builder), op(op),
         bins(op.getCounters().getType().getColumns()), threads(emitter.crew.threads()),
-        lane(builder, emitter.lane), warp(builder, emitter.warp),
-        thread(warp * emitter.crew.lanes + lane), choices(emitter.size(op.getIds(), 1).toI32()),
+        lane(builder, emitter.lane), warp(builder, emitter.warp), thread(emitter.threadInCrew()),
+        choices(emitter.size(op.getIds(), 1).toI32()),
         slots(emitter.size(op.getIds(), 0).toI32() * choices) {}
 
   void emit() {

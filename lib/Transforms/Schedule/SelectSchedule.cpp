@@ -58,11 +58,16 @@ static OperandFacts examine(const MappedOperand &operand, std::optional<unsigned
   return facts;
 }
 
+static std::optional<int64_t> staticSize(const ProductView &view, unsigned dim) {
+  auto [memref, position] = view.extent(dim);
+  auto type = cast<MemRefType>(memref.getType());
+  return type.isDynamicDim(position) ? std::nullopt : std::optional(type.getDimSize(position));
+}
+
 /// The size that the function's caller saw, if it is not static. Another call may have another.
 static std::optional<int64_t> observedSize(const ProductView &view, unsigned dim) {
   auto [memref, position] = view.extent(dim);
-  return cast<MemRefType>(memref.getType()).isDynamicDim(position) ? typicalSize(memref, position)
-                                                                   : std::nullopt;
+  return staticSize(view, dim) ? std::nullopt : typicalSize(memref, position);
 }
 
 static void prefer(const ProductView &view, unsigned dim, int64_t least, int64_t most) {
@@ -85,9 +90,8 @@ static int64_t tuneForSize(const ProductView &view, unsigned dim, int64_t otherw
 /// Sorts the row counts into a handful of classes, and states that the function is tuned for the
 /// class of its typical call. Returns a small and a large count of that class.
 static std::array<double, 2> tuneForRows(const ProductView &view, int64_t groups) {
-  auto [memref, dim] = view.extent(Dim::kRow);
-  if (auto type = cast<MemRefType>(memref.getType()); !type.isDynamicDim(dim))
-    return {static_cast<double>(type.getDimSize(dim)), static_cast<double>(type.getDimSize(dim))};
+  if (std::optional<int64_t> rows = staticSize(view, Dim::kRow))
+    return {static_cast<double>(*rows), static_cast<double>(*rows)};
   struct RowClass {
     int64_t most, small, large;
   };
@@ -136,9 +140,8 @@ static Product describe(const ProductView &view) {
                   .accumulators = static_cast<int>(view.weights.size()),
                   .inputs = static_cast<int>(view.inputs.size()),
                   .inputBytes = view.wholeTileInputBytes()};
-  if (auto [memref, dim] = view.extent(Dim::kRow);
-      product.isBatch && !cast<MemRefType>(memref.getType()).isDynamicDim(dim))
-    product.batchRows = cast<MemRefType>(memref.getType()).getDimSize(dim);
+  if (product.isBatch)
+    product.batchRows = staticSize(view, Dim::kRow);
   // One kernel serves every token count of a weight gradient.
   product.depth =
       product.raggedInDepth ? kDefaultRaggedDepth : tuneForSize(view, Dim::kDepth, kDefaultSize);

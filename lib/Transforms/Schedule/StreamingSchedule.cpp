@@ -34,7 +34,6 @@ Choice mlir::tile::chooseStreamingSchedule(Operation *op, const Target &target) 
     // A block's warps place their slots one after another, so short runs are quicker.
     constexpr int kSortingRun = 128;
     schedule.n = kSortingRun;
-
     schedule.warps = {1, kSortingThreads / target.lanes};
     return {schedule, "a short run of slots for each block, and the largest block to count them"};
   }

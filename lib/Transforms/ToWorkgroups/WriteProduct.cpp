@@ -4,6 +4,7 @@
 
 #include "tile/Dialect/Shapes.h"
 #include "tile/Dialect/TensorOps.h"
+#include "tile/Support/Branch.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -60,11 +61,6 @@ private:
     SmallVector<Value> moved = origin;
     moved[Dim::kColumn] = Int(builder, origin[Dim::kColumn]) + int64_t{part} * columns;
     return moved;
-  }
-
-  void enterIf(Int condition) {
-    builder.setInsertionPointToStart(
-        scf::IfOp::create(builder, condition, /*withElseRegion=*/false).thenBlock());
   }
 
   /// A window looks up its memref's first dimension.
@@ -174,7 +170,7 @@ private:
     Int kept = (end.toI32() - Int(builder, origin[Dim::kDepth]).toI32()).min(k);
     Value from = skipped.toIndex(), to = kept.toIndex();
     OpBuilder::InsertionGuard guard(builder);
-    enterIf((skipped > 0) | (kept < k));
+    enterIf(builder, (skipped > 0) | (kept < k));
     KeepOp::create(builder, buffers.lhs, kColumn, from, to);
     KeepOp::create(builder, buffers.weights.front(), kRow, from, to);
     return to;
@@ -269,7 +265,7 @@ private:
     for (int piece = 0; piece < pieces; ++piece) {
       Window window = windowOf(piece);
       if (piece > 0 && piece % parts == 0)
-        enterIf(Int(builder, window.origin[Dim::kRow]) < end);
+        enterIf(builder, Int(builder, window.origin[Dim::kRow]) < end);
       SmallVector<Value> inputs = ahead.empty() ? loadInputs(window) : ahead;
       // Whole tiles come from memory and not from the cache, so they start a piece early.
       if (product.wholeTileInputBytes() && piece + 1 < pieces)

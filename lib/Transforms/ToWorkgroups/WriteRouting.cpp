@@ -15,7 +15,6 @@ struct RoutingWriter : KernelWriter {
   void write(FusedRouteOp route) {
     Int slots = size(route.getIds(), 0) * size(route.getIds(), 1);
     Int multiprocessors(builder, MultiprocessorsOp::create(builder));
-
     // With no slots, one block still has the ends to write.
     enterLaunch(slots.ceilDiv(schedule.getTile()[kColumn]).min(multiprocessors).max(1));
     int bins = static_cast<int>(route.getEnds().getType().getDimSize(0)) + 1;

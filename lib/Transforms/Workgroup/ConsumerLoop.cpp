@@ -1,6 +1,7 @@
 #include "ConsumerLoop.h"
 
 #include "tile/Analysis/Facts.h"
+#include "tile/Support/Branch.h"
 #include "tile/Support/Int.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -72,15 +73,11 @@ void mlir::tile::takeTurns(scf::ForOp loop, RingOp ring) {
   ImplicitLocOpBuilder builder(loop.getLoc(), branch);
   Int first(builder, loop.getLowerBound()), end(builder, loop.getUpperBound());
   Int step(builder, loop.getStep()), counter(builder, loop.getInductionVar());
-  auto enterIf = [&](Int condition) {
-    builder.setInsertionPointToStart(
-        scf::IfOp::create(builder, condition, /*withElseRegion=*/false).thenBlock());
-  };
   TakeTurnOp::create(builder, ring);
   builder.setInsertionPointToStart(branch.elseBlock());
   PassTurnOp::create(builder, ring);
   builder.setInsertionPointAfter(*loop.getOps<WaitOp>().begin());
-  enterIf(counter + step >= end);
+  enterIf(builder, counter + step >= end);
   PassTurnOp::create(builder, ring);
 
   // With nobody to fill the gap, a set must start its next products before the last have finished.
@@ -93,7 +90,7 @@ void mlir::tile::takeTurns(scf::ForOp loop, RingOp ring) {
     mma.setLagging(true);
   ReleaseOp release = *loop.getOps<ReleaseOp>().begin();
   builder.setInsertionPoint(release);
-  enterIf(counter > first);
+  enterIf(builder, counter > first);
   ReleaseOp::create(builder, ring);
   release.erase();
   builder.setInsertionPointAfter(loop);

@@ -5,6 +5,7 @@
 
 #include "tile/Analysis/Accesses.h"
 #include "tile/Analysis/Facts.h"
+#include "tile/Support/Branch.h"
 #include "tile/Support/Int.h"
 #include "tile/Transforms/WorkgroupPasses.h"
 
@@ -135,10 +136,7 @@ static void loadEarly(const Kernel &kernel, AcquireOp acquire) {
 static void orderEarly(scf::ForOp loop, int lead) {
   auto builder = ImplicitLocOpBuilder::atBlockTerminator(loop.getLoc(), loop.getBody());
   Int left = Int(builder, loop.getUpperBound()) - Int(builder, loop.getInductionVar());
-  builder.setInsertionPointToStart(scf::IfOp::create(builder,
-                                                     left <= Int(builder, loop.getStep()) * lead,
-                                                     /*withElseRegion=*/false)
-                                       .thenBlock());
+  enterIf(builder, left <= Int(builder, loop.getStep()) * lead);
   OrderTileOp::create(builder);
 }
 
