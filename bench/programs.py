@@ -7,11 +7,13 @@ import workloads
 from timing import Run
 
 
-@functools.cache
-def compile_product(
-    weights: tuple[int, ...], transposed: bool, epilogue: str, schedule: str, target: str | None
-) -> tile_mlir.Module:
-    groups, depth, columns = weights
+def is_transposed(case: workloads.Grouped) -> bool:
+    return case.w.stride(1) == 1
+
+
+def source_of(case: workloads.Grouped, epilogue: str) -> str:
+    groups, depth, columns = case.w.shape
+    transposed = is_transposed(case)
     width = columns // 2 if epilogue == "swiglu" else columns
     stored = f"{columns}x{depth}" if transposed else f"{depth}x{columns}"
     x, w, ends = (
@@ -35,7 +37,7 @@ def compile_product(
           %active = tile.silu %gate : {value}
           %value = arith.mulf %active, %up : {value}""",
     }
-    source = f"""
+    return f"""
         func.func @product(%x: {x}, %w: {w}, %ends: {ends}) -> {out} {{
           %acc = tile.grouped_gemm %x, %w, %ends {"{transpose_b}" if transposed else ""}
               : ({x}, {w}, {ends}) -> {acc}
@@ -43,12 +45,20 @@ def compile_product(
           %out = tile.epilogue_shuffle {"%value" if epilogue else "%acc"} : {value} to {out}
           return %out : {out}
         }}"""
+
+
+@functools.cache
+def compile_product(source: str, schedule: str = "", target: str | None = None) -> tile_mlir.Module:
     return tile_mlir.compile(source, target, schedule=schedule)
+
+
+def bind(module: tile_mlir.Module, case: workloads.Grouped) -> Run:
+    return functools.partial(
+        module, case.x, case.w.mT if is_transposed(case) else case.w, case.offs
+    )
 
 
 def product(
     case: workloads.Grouped, epilogue: str = "", schedule: str = "", target: str | None = None
 ) -> Run:
-    transposed = case.w.stride(1) == 1
-    module = compile_product(case.w.shape, transposed, epilogue, schedule, target)
-    return functools.partial(module, case.x, case.w.mT if transposed else case.w, case.offs)
+    return bind(compile_product(source_of(case, epilogue), schedule, target), case)

@@ -1,15 +1,18 @@
-"""Times many schedules of each grouped product, to check the cost model's pick against the best.
+"""Times every legal schedule of each grouped product, beside the cost model's pick.
 
-    python bench/sweep.py SCHEDULES [--only REGEX] [--tokens 512] [--epilogue swiglu] [--csv FILE]
+    python bench/sweep.py [--only REGEX] [--tokens 512] [--epilogue swiglu] [--csv FILE]
 
-Each line of SCHEDULES holds fields of #tile.schedule. A line may start with `LOW..HIGH:`, which
-keeps it to the cases with so many rows in an average group. Schedules that do not fit are skipped.
+It needs tile-opt on the PATH. A shape of weights has about 2,000 schedules, and compiling them takes
+ten minutes of one core. `--schedule` keeps only those with the given fields.
 """
 
 import argparse
 import csv
+import functools
 import re
 import statistics
+import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,66 +22,85 @@ import timing
 import torch
 import workloads
 
-
-def schedules_for(lines: list[str], case: workloads.Grouped) -> list[str]:
-    """The default schedule, and then those of the lines that apply."""
-    found = [""]
-    for line in lines:
-        limits = re.match(r"([\d.]+)\.\.([\d.]+):", line)
-        if not limits or float(limits[1]) <= len(case.x) / len(case.w) <= float(limits[2]):
-            found.append(line[limits.end() if limits else 0 :].strip())
-    return found
+# How many schedules go on to each heat, and its rounds.
+HEATS = ((48, 3), (8, 11))
+FINAL_ROUNDS = 31
 
 
-def time_case(case: workloads.Grouped, schedules: list[str], epilogue: str) -> dict[str, float]:
-    def prepare(schedule: str) -> timing.Run | None:
-        try:
-            run = programs.product(case, epilogue, schedule)
-            run()
-        except tile_mlir.CompileError:
-            return None
-        return run
+def legal_schedules(source: str, target: str, fields: str) -> list[str]:
+    select = f"--tile-select-schedule=target={target} schedule={{{fields}}} list"
+    command = ["tile-opt", "--tile-tensor-stage", select]
+    remark = subprocess.run(command, input=source, text=True, capture_output=True, check=True)
+    return re.findall(r"^\d+ #tile.schedule<(.*)>$", remark.stderr, re.MULTILINE)
 
+
+def frozen_module(source: str, target: str, schedule: str) -> tile_mlir.Module:
+    """Once saved, a module no longer compiles again for each class of rows."""
+    with tempfile.TemporaryDirectory() as folder:
+        tile_mlir.compile(source, target, schedule=schedule).save(Path(folder, "artifact"))
+        return tile_mlir.load(Path(folder, "artifact"))
+
+
+@functools.lru_cache(maxsize=1)
+def compile_all(source: str, fields: str) -> dict[str, tile_mlir.Module]:
+    target = programs.compile_product(source).target
+    schedules = legal_schedules(source, target, fields)
     with ThreadPoolExecutor() as pool:
-        runs = {
-            s: run for s, run in zip(schedules, pool.map(prepare, schedules), strict=True) if run
-        }
+        modules = pool.map(functools.partial(frozen_module, source, target), schedules)
+        return dict(zip(schedules, modules, strict=True))
+
+
+def fastest(runs: dict[str, timing.Run]) -> str:
+    times = dict(zip(runs, timing.microseconds(list(runs.values()), 1), strict=True))
+    for places, rounds in HEATS:
+        leaders = sorted(times, key=times.__getitem__)[:places]
+        replays = [timing.capture(runs[schedule]) for schedule in leaders]
+        times = dict(zip(leaders, timing.microseconds(replays, rounds), strict=True))
+    return min(times, key=times.__getitem__)
+
+
+def race(case: workloads.Grouped, epilogue: str, fields: str) -> tuple[float, float, str]:
+    """The times of the default and of the fastest schedule, and that schedule."""
+    modules = compile_all(programs.source_of(case, epilogue), fields)
+    runs = {schedule: programs.bind(module, case) for schedule, module in modules.items()}
+    default = programs.product(case, epilogue)
     # Every schedule adds up in the same order, so all give the same bits.
-    expected = runs[""]()
+    expected = default()
     for schedule, run in runs.items():
         if not torch.equal(run(), expected):
-            print(f"DIFFERENT {case.name}: {schedule}")
-    times = timing.microseconds([timing.capture(run) for run in runs.values()], 7)
-    return dict(zip(runs, times, strict=True))
+            raise ArithmeticError(f"{case.name} has another result with {schedule}")
+    best = fastest(runs)
+    # The winner of the heats was also lucky in them, so it is timed afresh.
+    finalists = [timing.capture(run) for run in (default, runs[best])]
+    default_us, best_us = timing.microseconds(finalists, FINAL_ROUNDS)
+    return default_us, best_us, best
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("schedules", type=Path)
     parser.add_argument("--suite", default="grouped", choices=["grouped", "shapes"])
     parser.add_argument("--only", default="")
     parser.add_argument("--model", action="append", default=[], help="as in run.py")
     parser.add_argument("--tokens", nargs="+", type=int, default=workloads.TOKENS)
     parser.add_argument("--epilogue", default="", choices=["", "silu", "swiglu"])
+    parser.add_argument("--schedule", default="", help="fields of #tile.schedule")
     parser.add_argument("--csv", type=Path)
     args = parser.parse_args()
-    lines = [line for line in args.schedules.read_text().splitlines() if line.strip()]
 
-    rows, ratios = [], []
+    rows, ratios = [["case", "default_us", "best_us", "best"]], []
     torch.manual_seed(0)
     for case in getattr(workloads, args.suite)(workloads.models(args.model), args.tokens):
         if not re.search(args.only, case.name):
             continue
-        times = time_case(case, schedules_for(lines, case), args.epilogue)
-        best = min(times, key=times.__getitem__)
-        ratios.append(times[""] / times[best])
-        print(f"{case.name:28}{times['']:9.1f} us {ratios[-1]:5.2f}x  {best}", flush=True)
-        rows += [[case.name, schedule, f"{us:.1f}"] for schedule, us in times.items()]
+        default_us, best_us, best = race(case, args.epilogue, args.schedule)
+        ratios.append(default_us / best_us)
+        print(f"{case.name:28}{default_us:9.1f} us {ratios[-1]:6.3f}x  {best}", flush=True)
+        rows.append([case.name, f"{default_us:.1f}", f"{best_us:.1f}", best])
         if args.csv:
             with args.csv.open("w") as file:
-                csv.writer(file).writerows([["case", "schedule", "us"], *rows])
+                csv.writer(file, lineterminator="\n").writerows(rows)
     print(f"the default takes {statistics.geometric_mean(ratios):.3f}x the best schedule's time")
 
 

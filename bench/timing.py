@@ -3,12 +3,13 @@
 import functools
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 import workloads
 
 Run = Callable[[], torch.Tensor]
+Launch = Callable[[], object]
 MAX_ERROR = 1e-2
 
 
@@ -17,25 +18,25 @@ def l2_evictor() -> torch.Tensor:
     return torch.ones(32 << 20, device="cuda")
 
 
-def capture(run: Run) -> torch.cuda.CUDAGraph:
+def capture(run: Run) -> Launch:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         run()
-    return graph
+    return graph.replay
 
 
-def microseconds(graphs: list[torch.cuda.CUDAGraph], rounds: int) -> list[float]:
-    """The median of each graph's replays. They take turns, and each starts with a cold L2."""
+def microseconds(launches: Sequence[Launch], rounds: int) -> list[float]:
+    """The median of each launch's times. They take turns, and each starts with a cold L2."""
     events = [
         [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(rounds)]
-        for _ in graphs
+        for _ in launches
     ]
     for turn in range(rounds):
-        for step in range(len(graphs)):
-            i = (turn + step) % len(graphs)
+        for step in range(len(launches)):
+            i = (turn + step) % len(launches)
             l2_evictor().sum()
             events[i][turn][0].record()
-            graphs[i].replay()
+            launches[i]()
             events[i][turn][1].record()
     torch.cuda.synchronize()
     return [
@@ -45,7 +46,7 @@ def microseconds(graphs: list[torch.cuda.CUDAGraph], rounds: int) -> list[float]
 
 def fastest(
     runs: list[Run], reference: torch.Tensor, max_error: float = MAX_ERROR
-) -> tuple[torch.cuda.CUDAGraph, float]:
+) -> tuple[Launch, float]:
     """The graph of the fastest run, and the worst relative error of any."""
     worst = 0.0
     for run in runs:

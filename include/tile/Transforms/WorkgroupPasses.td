@@ -24,6 +24,8 @@ def TileSelectSchedule : Tile_KernelPass<"tile-select-schedule"> {
     Option<"target", "target", "std::string", "", "The chip, such as sm_90a">,
     Option<"fields", "schedule", "std::string", "",
            "Fields of #tile.schedule for each product that has no schedule of its own">,
+    Option<"listsCandidates", "list", "bool", "false",
+           "Give each product's legal schedules in a remark, fastest first">,
   ];
 }
 

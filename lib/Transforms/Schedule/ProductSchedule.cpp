@@ -67,20 +67,17 @@ public:
   Chooser(const Target &target, const Product &product, ScheduleAttr wanted)
       : target(target), product(product), wanted(wanted) {}
 
-  FailureOr<Choice> run(Operation *op) {
+  FailureOr<std::vector<Candidate>> run(Operation *op) {
     // A later instruction serves only where no earlier one can, unless they differ in shape alone.
     for (const MatrixInstruction &instruction : target.instructions)
-      if ((!best || (best->usesWarpgroups() && best->instruction->kind == instruction.kind)) &&
+      if ((legal.empty() || (legal.front().schedule.usesWarpgroups() &&
+                             instruction.kind == MatrixInstruction::Kind::Warpgroup)) &&
           (wanted.getMma() ? wanted.getMma() == instruction.name : suits(instruction)))
         enumerate(instruction);
-    if (!best)
+    if (legal.empty())
       return op->emitError() << "no schedule fits " << target.name << ": " << objection;
-    return Choice{
-        *best,
-        formatv("the fastest of {0} legal candidates for about {1:F0} rows in {2:F0} groups, "
-                "at an estimated {3:F0} cycles, limited by {4}",
-                legal, product.loads.front().rows, product.loads.front().groups,
-                bestEstimate.cycles, bestEstimate.limit)};
+
+    return std::move(legal);
   }
 
 private:
@@ -166,17 +163,12 @@ private:
         }
         return;
       }
-    ++legal;
-    for (Dealing deal : {Dealing::Rounds, Dealing::Queue}) {
-      if (schedule.producers)
-        schedule.deal = wanted.getDeal() == Dealing::Any ? deal : wanted.getDeal();
-      Estimate cost = estimate(target, product, schedule);
-      if (!best || cost.cycles < bestEstimate.cycles) {
-        best = schedule;
-        bestEstimate = cost;
-      }
-      if (!schedule.producers)
-        return;
+    SmallVector<Dealing, 2> deals{Dealing::Rounds, Dealing::Queue};
+    if (!schedule.producers || wanted.getDeal() != Dealing::Any)
+      deals = {schedule.producers ? wanted.getDeal() : Dealing::Any};
+    for (Dealing deal : deals) {
+      schedule.deal = deal;
+      legal.push_back({schedule, estimate(target, product, schedule)});
     }
   }
 
@@ -448,9 +440,7 @@ private:
   const Target &target;
   const Product &product;
   ScheduleAttr wanted;
-  std::optional<Schedule> best;
-  Estimate bestEstimate;
-  int legal = 0;
+  std::vector<Candidate> legal;
   /// Why the candidate that passed the most steps is not legal.
   std::string objection = "a stack needs a cluster of as many blocks";
   int furthest = -1;
@@ -458,7 +448,8 @@ private:
 
 } // namespace
 
-FailureOr<Choice> mlir::tile::chooseSchedule(Operation *op, const Target &target,
-                                             const Product &product, ScheduleAttr wanted) {
+FailureOr<std::vector<Candidate>> mlir::tile::listSchedules(Operation *op, const Target &target,
+                                                            const Product &product,
+                                                            ScheduleAttr wanted) {
   return Chooser(target, product, wanted).run(op);
 }

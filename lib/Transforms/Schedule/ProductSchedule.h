@@ -85,15 +85,22 @@ struct Estimate {
 
 Estimate estimate(const Target &target, const Product &product, const Schedule &schedule);
 
+struct Candidate {
+  Schedule schedule;
+  Estimate cost;
+
+  bool operator<(const Candidate &other) const { return cost.cycles < other.cost.cycles; }
+};
+
+/// The legal schedules that agree with the fields of `wanted`. If there is none,
+/// reports at `op` why the nearest candidate is not legal.
+FailureOr<std::vector<Candidate>> listSchedules(Operation *op, const Target &target,
+                                                const Product &product, ScheduleAttr wanted);
+
 struct Choice {
   Schedule schedule;
   std::string reason;
 };
-
-/// The fastest legal schedule that agrees with the fields of `wanted`. If there is none, reports
-/// at `op` why the nearest candidate is not legal.
-FailureOr<Choice> chooseSchedule(Operation *op, const Target &target, const Product &product,
-                                 ScheduleAttr wanted);
 
 /// For the ops that only stream through memory: elementwise, combine and route.
 Choice chooseStreamingSchedule(Operation *op, const Target &target);

@@ -13,6 +13,7 @@
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <numeric>
 
@@ -182,13 +183,30 @@ static void record(Operation *op, const Choice &choice) {
   op->setAttr("reason", StringAttr::get(op->getContext(), choice.reason));
 }
 
-static LogicalResult schedule(const ProductView &view, const Target &target, ScheduleAttr wanted) {
+static void list(Operation *op, std::vector<Candidate> candidates) {
+  llvm::sort(candidates);
+  InFlightDiagnostic remark = emitRemark(op->getLoc(), "estimated cycles of each legal schedule");
+  for (const auto &[schedule, cost] : candidates)
+    remark << "\n" << std::lround(cost.cycles) << " " << schedule.toAttr(op->getContext());
+}
+
+static LogicalResult schedule(const ProductView &view, const Target &target, ScheduleAttr wanted,
+                              bool listsCandidates) {
   if (failed(checkOperandType(view.op, target, view.lhs.type().getElementType())))
     return failure();
-  FailureOr<Choice> choice = chooseSchedule(view.op, target, describe(view), wanted);
-  if (succeeded(choice))
-    record(view.op, *choice);
-  return choice;
+  Product product = describe(view);
+  FailureOr<std::vector<Candidate>> legal = listSchedules(view.op, target, product, wanted);
+  if (failed(legal))
+    return failure();
+  if (listsCandidates)
+    list(view.op, *legal);
+  auto [fastest, cost] = *llvm::min_element(*legal);
+  record(view.op,
+         {fastest, llvm::formatv("the fastest of {0} legal candidates for about {1:F0} rows in "
+                                 "{2:F0} groups, at an estimated {3:F0} cycles, limited by {4}",
+                                 legal->size(), product.loads.front().rows,
+                                 product.loads.front().groups, cost.cycles, cost.limit)});
+  return success();
 }
 
 /// A hand-written program has its tiles, so only its instruction and its warps are left to choose.
@@ -289,7 +307,7 @@ struct SelectSchedule : tile::impl::TileSelectScheduleBase<SelectSchedule> {
     }
     if (auto launch = dyn_cast<LaunchOp>(op))
       return schedule(launch, *chip, wanted);
-    return schedule(ProductView(op), *chip, wanted);
+    return schedule(ProductView(op), *chip, wanted, listsCandidates);
   }
 };
 
