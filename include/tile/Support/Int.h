@@ -85,6 +85,16 @@ public:
     return (*this + (divisor - 1)) / divisor;
   }
 
+  /// What this is the sum of, from left to right.
+  std::vector<Int> terms() const {
+    auto sum = value.getDefiningOp<arith::AddIOp>();
+    if (!sum)
+      return {*this};
+    std::vector<Int> all = Int(*builder, sum.getLhs()).terms();
+    llvm::append_range(all, Int(*builder, sum.getRhs()).terms());
+    return all;
+  }
+
   /// Of an i1: the first value if it is set, and else the second.
   Int select(Int ifSet, Operand otherwise) const {
     return make<arith::SelectOp>(value, ifSet.value, ifSet.get(otherwise));

@@ -102,15 +102,6 @@ void HopperEmitter::inlinePtx(const Twine &text, StringRef constraints, ValueRan
                             /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
 }
 
-static SmallVector<Value> termsOf(Value sum) {
-  auto addition = sum.getDefiningOp<arith::AddIOp>();
-  if (!addition)
-    return {sum};
-  SmallVector<Value> terms = termsOf(addition.getLhs());
-  terms.push_back(addition.getRhs());
-  return terms;
-}
-
 /// A few producer warps issue every copy, so each instruction counts. Neither `nvgpu` nor LLVM has
 /// the form that takes its mask as a predicate, or asks L2 for the bytes of the next step.
 void HopperEmitter::copyAsync(const GlobalAddress &source, Int destination, VectorType type) {
@@ -118,8 +109,8 @@ void HopperEmitter::copyAsync(const GlobalAddress &source, Int destination, Vect
           bytes = type.getNumElements() * elementBytes;
   Int address = windowAddress(source.window);
   // Term by term, a gathered row's address takes one instruction.
-  for (Value term : termsOf(source.offset))
-    address = address + Int(builder, term) * elementBytes;
+  for (Int term : source.offset.terms())
+    address = address + term * elementBytes;
   inlinePtx(Twine("cp.async.") + (bytes == kVectorBytes ? "cg" : "ca") +
                 ".shared.global.L2::256B [$0], [$1], " + Twine(bytes) + ", $2;",
             "r,l,b", {sharedAddress(destination), address.toI64(), !source.inside});

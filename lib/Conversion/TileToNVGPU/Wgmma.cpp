@@ -13,15 +13,15 @@ constexpr int kUnit = 16, kSliceBytes = 32;
 constexpr int kAddressMask = 0x3FFFF;
 
 /// Divides a sum term by term, which leaves ptxas a shorter chain between a wait and its products.
-static Int divideTerms(ImplicitLocOpBuilder &builder, Value sum, int64_t unit) {
-  if (auto addition = sum.getDefiningOp<arith::AddIOp>())
-    return divideTerms(builder, addition.getLhs(), unit) +
-           divideTerms(builder, addition.getRhs(), unit);
-  auto product = sum.getDefiningOp<arith::MulIOp>();
-  if (int64_t factor = product ? getConstantIntValue(product.getRhs()).value_or(1) : 1;
-      factor % unit == 0)
-    return Int(builder, product.getLhs()) * (factor / unit);
-  return Int(builder, sum) / unit;
+static Int divideTerms(ImplicitLocOpBuilder &builder, Int sum, int64_t unit) {
+  Int quotient = sum.like(0);
+  for (Int term : sum.terms()) {
+    auto product = Value(term).getDefiningOp<arith::MulIOp>();
+    int64_t factor = product ? getConstantIntValue(product.getRhs()).value_or(1) : 1;
+    quotient = quotient + (factor % unit == 0 ? Int(builder, product.getLhs()) * (factor / unit)
+                                              : term / unit);
+  }
+  return quotient;
 }
 
 Descriptor::Descriptor(ImplicitLocOpBuilder &builder, const SharedTile &tile, int depthDim,
