@@ -2,8 +2,8 @@
 
     python bench/sweep.py [--only REGEX] [--tokens 512] [--epilogue swiglu] [--csv FILE]
 
-It needs tile-opt on the PATH. A shape of weights has about 2,000 schedules, and compiling them takes
-ten minutes of one core. `--schedule` keeps only those with the given fields.
+It needs tile-opt on the PATH. A shape of weights has about 2,000 schedules, which take ten minutes
+of one core to compile. `--schedule` keeps only those with the given fields.
 """
 
 import argparse
