@@ -98,7 +98,7 @@ class Benchmark:
             for name, module in self.modules.items()
             if hasattr(module, suite)
         }
-        if suite in ("grouped", "fused", "shapes"):
+        if suite in ("grouped", "fused", "shapes", "fp8"):
             for number, schedule in enumerate(self.args.schedule):
                 found[f"schedule{number}"] = with_schedule(schedule)
         return found

@@ -80,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--suite", default="grouped", choices=["grouped", "shapes"])
+    parser.add_argument("--suite", default="grouped", choices=["grouped", "shapes", "fp8"])
     parser.add_argument("--only", default="")
     parser.add_argument("--model", action="append", default=[], help="as in run.py")
     parser.add_argument("--tokens", nargs="+", type=int, default=workloads.TOKENS)
