@@ -278,17 +278,17 @@ Estimate CostModel::estimate(Load load) const {
       tiles.mean.elapsed;
   double cycles = std::max(overlapped({compute, memory}, 6),
                            schedule.producers ? overlapped({waiting, memory}, 6) : waiting);
-  if (schedule.producers) {
-    // Latency varies, and a short ring cannot ride that out.
-    double spare = std::clamp(schedule.stages - schedule.turns, 1, 4);
+  if (schedule.producers || copiesBetweenSteps()) {
+    // Latency varies, and a short ring cannot ride that out. Blocks that wait at a barrier can
+    // cover for each other.
+    double spare = std::clamp(
+        (schedule.stages - schedule.turns) * (schedule.producers ? 1 : schedule.blocks), 1, 4);
     cycles *= 1 + 0.1 / (spare * spare);
-    // But all slots are asked for at once, so the first of a deep ring comes late.
+  }
+  // Producers ask for all slots at once, so the first of a deep ring comes late.
+  if (schedule.producers)
     cycles += 0.005 * std::min<double>(schedule.blocks, std::ceil(share)) *
               target.sharedBytesFor(schedule.blocks);
-  } else if (copiesBetweenSteps() && schedule.blocks == 1 && schedule.stages == 2) {
-    // At each barrier, the multiprocessor has nothing on its way.
-    cycles *= 1.13;
-  }
   // The chip fills and drains once, and starting a kernel takes a few microseconds.
   cycles += 0.07 * tiles.mean.elapsed + 0.55 * std::max(0.0, tiles.mean.hidden) +
             (schedule.cluster > 1 ? 5000 : 0) + (queued ? 750 : 0) +
