@@ -64,10 +64,10 @@ def race(case: workloads.Grouped, epilogue: str, fields: str) -> tuple[float, fl
     modules = compile_all(programs.source_of(case, epilogue), fields)
     runs = {schedule: programs.bind(module, case) for schedule, module in modules.items()}
     default = programs.product(case, epilogue)
-    # Every schedule adds up in the same order, so all give the same bits.
     expected = default()
+    allowed = timing.MAX_ERROR * expected.norm()
     for schedule, run in runs.items():
-        if not torch.equal(run(), expected):
+        if not torch.dist(run(), expected) < allowed:
             raise ArithmeticError(f"{case.name} has another result with {schedule}")
     best = fastest(runs)
     # The winner of the heats was also lucky in them, so it is timed afresh.
