@@ -17,11 +17,11 @@ constexpr double kThrottling = 1.06;
 constexpr double kSharedBytesPerCycle = 128;
 
 /// The time of work that overlaps, but never perfectly. A higher `power` means better.
-static double overlapped(std::initializer_list<double> cycles, double power) {
+static double overlapped(std::initializer_list<double> cycles, int power) {
   double sum = 0;
   for (double part : cycles)
-    sum += std::pow(part, power);
-  return std::pow(sum, 1 / power);
+    sum += __builtin_powi(part, power);
+  return std::pow(sum, 1.0 / power);
 }
 
 namespace {
